@@ -1,0 +1,35 @@
+/** Only `route` says that the route itself does not work. `local` is a decision of ours, and `refused` is about an older checkpoint. */
+export type FailureKind = "auth" | "timeout" | "rate-limit" | "refused" | "local" | "route";
+
+/** Why one half of a compaction failed. It never holds a request, which would be the user's conversation. */
+export class Failure extends Error {
+	override readonly name = "Failure";
+	readonly kind: FailureKind;
+	readonly status: number | undefined;
+
+	constructor(kind: FailureKind, message: string, status?: number) {
+		super(message);
+		this.kind = kind;
+		this.status = status;
+	}
+}
+
+const MAX_REASON_LENGTH = 240;
+/** Longer than any secret, so cutting here cannot leave part of one within the length that is shown. */
+const MAX_SCANNED_LENGTH = 32_768;
+const CREDENTIAL_SHAPES = /\b(sk-|eyJ|gh[opsu]_|xai-)[\w.*-]{8,}|\bBearer \S+/g;
+
+/** One short line about an error, fit to be shown or saved. Providers like to quote the key that they reject. */
+export function describe(error: unknown, secrets: Iterable<string> = []): string {
+	let text = (error instanceof Error ? error.message : String(error)).slice(0, MAX_SCANNED_LENGTH);
+	for (const secret of [...secrets].sort((first, second) => second.length - first.length)) {
+		text = text.replaceAll(secret, "[hidden]");
+	}
+	text = text
+		.replace(CREDENTIAL_SHAPES, "[hidden]")
+		.replace(/<(!doctype|html|head|body)\b.*/is, "(an HTML page)")
+		.replace(/\s+/g, " ")
+		.replace(/\.? ?$/, "")
+		.trim();
+	return text.length > MAX_REASON_LENGTH ? `${text.slice(0, MAX_REASON_LENGTH).toWellFormed()}…` : text;
+}

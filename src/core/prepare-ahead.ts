@@ -1,0 +1,48 @@
+import { isSameModel } from "../identity/route.ts";
+import { maxLead } from "./forecast.ts";
+import { Job } from "./job.ts";
+import { planNative, type Wish } from "./plan.ts";
+import type { Session } from "./session.ts";
+import { isUnchangedSince, readSituation, roomForCheckpoint, type Situation, tailTokensFrom } from "./situation.ts";
+
+/** Starts compacting in the background, `growthToCome` tokens before Pi will ask for it. */
+export async function prepare(session: Session, growthToCome: number): Promise<void> {
+	const model = session.isClosed ? undefined : session.ctx.model;
+	if (!model) return;
+	const situation = readSituation(session, model);
+	// The cut is put where Pi's will be when the threshold is reached, or as near to that as the conversation has come.
+	const wish = { tailTokens: Math.max(0, situation.keepRecentTokens - growthToCome), growthToCome };
+	if (session.prepared) {
+		// A failed job stays in place, so that it is not paid for again after every turn.
+		const stale = whyStale(session.prepared, situation, { ...wish, tailTokens: situation.keepRecentTokens });
+		if (!stale) return;
+		session.discardPrepared(stale);
+	}
+
+	const plan = await planNative(session, situation, wish);
+	if (!("cut" in plan) || !plan.turn || session.isClosed) return;
+	// Where even a summary frees too little, Pi compacts after every turn and there is nothing to get ahead of.
+	if (roomForCheckpoint(situation, plan.cut.tailTokens + growthToCome) < 0) return;
+	const job = new Job(session, plan);
+	session.prepared = job;
+	session.showStatus();
+	job.halves.catch(() => undefined).then(() => session.showStatus());
+}
+
+/** The prepared job, finished or not, if it is still what Pi is asking for. */
+export function takePrepared(session: Session, situation: Situation, wish: Wish): Job | undefined {
+	const job = session.prepared;
+	const stale = job && (job.hasFailed ? "its summary failed" : whyStale(job, situation, wish));
+	if (stale) session.discardPrepared(stale);
+	session.prepared = undefined;
+	return stale ? undefined : job;
+}
+
+function whyStale({ plan, leafId }: Job, now: Situation, wish: Wish): string | undefined {
+	if (wish.instructions) return "the user gave instructions";
+	if (!isSameModel(plan.model, now.model)) return "the model changed";
+	if (!isUnchangedSince(now.branch, leafId, plan.firstKeptEntryId)) return "the history changed";
+	const tailTokens = tailTokensFrom(now, plan.firstKeptEntryId) ?? 0;
+	const maxTail = Math.min(wish.tailTokens + maxLead(now.threshold), now.threshold - now.promptTokens);
+	return tailTokens > maxTail ? "the conversation outgrew it" : undefined;
+}

@@ -1,0 +1,129 @@
+import {
+	type CompactionSettings,
+	type ExtensionAPI,
+	type ExtensionContext,
+	type SessionStartEvent,
+	SettingsManager,
+} from "@earendil-works/pi-coding-agent";
+import type { Identity } from "../identity/identity.ts";
+import type { PiModel } from "../identity/route.ts";
+import { loadSettings } from "../storage/load-settings.ts";
+import { findRival } from "../storage/rivals.ts";
+import { type Layers, type Settings, settingsFor } from "../storage/settings.ts";
+import { ADAPTER_CHANNEL, type Adapter } from "./contract.ts";
+import { Forecast } from "./forecast.ts";
+import type { Job } from "./job.ts";
+import { Registry } from "./registry.ts";
+import { forgetRouteFailures } from "./route-health.ts";
+import { Turns } from "./turns.ts";
+
+/** How core reaches the user. */
+export interface Notices {
+	/** Shown every time. */
+	alert(text: string): void;
+	/** Shown once per distinct text. */
+	warnOnce(text: string): void;
+	inform(...lines: string[]): void;
+	setStatus(text: string | undefined): void;
+}
+
+/** What a route's request looked like under one set of credentials. */
+export interface Probe {
+	authDigest: string;
+	result: Promise<{ identity: Identity; wireModel: unknown }>;
+}
+
+/** What is remembered while one Pi session is open. Nothing here decides what replays: that is read from the branch. */
+export class Session {
+	readonly pi: ExtensionAPI;
+	readonly ctx: ExtensionContext;
+	readonly notices: Notices;
+	readonly registry: Registry;
+	readonly turns = new Turns();
+	readonly forecast = new Forecast();
+	readonly probes = new Map<string, Probe>();
+	/** The size of each model's last checkpoint, without retained text. */
+	readonly checkpointSizes = new Map<string, number>();
+	/** Compactions whose checkpoint could not be put in a request, although its route matched. */
+	readonly unplaceable = new Set<string>();
+	layers: Layers = { files: [], environment: [] };
+	/** Settles once a background compaction that was due has started, or has been decided against. */
+	preparing: Promise<void> | undefined;
+	prepared: Job | undefined;
+	/** The job whose entry Pi has been given but has not yet saved. */
+	handedOver: { job: Job; details: unknown } | undefined;
+	/** What the model gets for the compacted history, as last worked out. */
+	carrying: "checkpoint" | "summary" | undefined;
+	/** The user has just moved to this branch and may only be looking around. */
+	isFreshBranch = false;
+	hidesText = false;
+	isClosed = false;
+
+	constructor(pi: ExtensionAPI, ctx: ExtensionContext, notices: Notices, builtIns: () => Promise<readonly Adapter[]>) {
+		this.pi = pi;
+		this.ctx = ctx;
+		this.notices = notices;
+		this.registry = new Registry(builtIns, notices.warnOnce);
+	}
+
+	async start(reason: SessionStartEvent["reason"]): Promise<void> {
+		if (reason === "startup" || reason === "reload") forgetRouteFailures();
+		this.isFreshBranch = reason === "fork";
+		this.pi.events.emit(ADAPTER_CHANNEL, { register: (adapter: unknown) => this.registry.offer(adapter) });
+		await this.registry.admitted;
+		this.layers = await loadSettings(this.ctx, () => this.registry.ids(), this.notices.warnOnce);
+		const rival = findRival(this.pi);
+		if (rival) this.reportRival(rival);
+	}
+
+	get settings(): Settings {
+		return settingsFor(this.layers, this.ctx.model);
+	}
+
+	/** Pi's own compaction settings for a model, and the context size above which it compacts. */
+	limits(model: PiModel): CompactionSettings & { enabled: boolean; keepRecentTokens: number; threshold: number } {
+		const settings = SettingsManager.inMemory(this.pi.getSettings()).getCompactionSettings(model);
+		return { ...settings, threshold: model.contextWindow - settings.reserveTokens };
+	}
+
+	/** Tells the user about a fallback, unless they asked not to hear of them. */
+	warn(text: string): void {
+		if (!this.isClosed && this.settings.notifyOnFallback) this.notices.warnOnce(text);
+	}
+
+	/** One notice per session, however the conflict comes to light. */
+	reportRival(name: string): void {
+		if (this.#hasReportedRival) return;
+		this.#hasReportedRival = true;
+		this.notices.warnOnce(
+			`This conflicts with ${name}, which also compacts. Remove it, or set "enabled": false here, ` +
+				'for all providers or under "providers".',
+		);
+	}
+	#hasReportedRival = false;
+
+	showStatus(activity?: string): void {
+		if (this.isClosed) return;
+		const idle = this.prepared?.isRunning ? "preparing compaction" : this.carrying && `history: ${this.carrying}`;
+		this.notices.setStatus(activity ?? idle);
+	}
+
+	discardPrepared(why: string): void {
+		this.prepared?.discard(why);
+		this.prepared = undefined;
+		this.showStatus();
+	}
+
+	discardHandedOver(): void {
+		this.handedOver?.job.discard("Pi did not save it");
+		this.handedOver = undefined;
+	}
+
+	/** Pi's context throws once the session is gone, so everything that is owed to it is written now. */
+	close(): void {
+		this.carrying = undefined;
+		this.discardPrepared("the session ended");
+		this.discardHandedOver();
+		this.isClosed = true;
+	}
+}

@@ -1,0 +1,42 @@
+/** The headings are Pi's, so that its own compaction can carry on from this summary. */
+const FORMAT = `## Goal
+What the user wants, including the original request.
+
+## Constraints & Preferences
+Every rule and preference that the user has stated.
+
+## Progress
+### Done
+### In Progress
+### Blocked
+
+## Key Decisions
+Each with its reason.
+
+## Next Steps
+In order.
+
+## Critical Context
+Data, references and findings that the work depends on.`;
+
+export interface SummaryWishes {
+	/** Given when the request carries a checkpoint in its place. */
+	previousSummary?: string | undefined;
+	instructions?: string | undefined;
+}
+
+/** The message that asks a model to summarise the conversation that it has just been sent. */
+export function summaryInstruction({ previousSummary, instructions }: SummaryWishes): string {
+	return [
+		"Pause the task. Summarise the conversation above for a model that will take over and can read nothing else. " +
+			"Call no tool, answer no open question, and leave out your private reasoning. Keep file paths, identifiers " +
+			"and error messages exact. Mark finished work as finished, so that it is not done again.",
+		`Reply with the summary alone, concisely, under these headings:\n\n${FORMAT}`,
+		previousSummary &&
+			"This summarised the earlier part of the conversation. Carry over all of it that still matters:\n" +
+				`<previous-summary>\n${previousSummary}\n</previous-summary>`,
+		instructions && `The user asks that this summary give weight to the following:\n${instructions}`,
+	]
+		.filter(Boolean)
+		.join("\n\n");
+}

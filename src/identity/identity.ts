@@ -1,0 +1,36 @@
+import { createHash } from "node:crypto";
+import type { Binding, Route } from "../core/contract.ts";
+
+/** Who may read a checkpoint. Everything but the provider and API is a digest, so it is safe on disk. */
+export interface Identity {
+	provider: string;
+	api: string;
+	digests: Record<string, string>;
+}
+
+export function digest(value: string): string {
+	return createHash("sha256").update(value).digest("hex").slice(0, 32);
+}
+
+export function createIdentity({ provider, api }: Pick<Route, "provider" | "api">, binding: Binding): Identity {
+	const digests = Object.entries(binding).map(([field, value]) => [field, digest(value ?? "")]);
+	return { provider, api, digests: Object.fromEntries(digests) };
+}
+
+/** The first field that the issuer recorded and the reader does not share, or `undefined` if the reader qualifies. */
+export function findMismatch(issuer: Identity, reader: Identity): string | undefined {
+	if (issuer.provider !== reader.provider) return "provider";
+	if (issuer.api !== reader.api) return "API";
+	return Object.keys(issuer.digests).find((field) => issuer.digests[field] !== reader.digests[field]);
+}
+
+/** A URL without credentials, query or trailing slashes. */
+export function endpointOf(url: string): string {
+	const { origin, pathname } = new URL(url);
+	return origin + pathname.replace(/\/+$/, "");
+}
+
+/** A Responses URL without the suffixes that Pi adds to a configured base URL, so that either spelling compares equal. */
+export function responsesBaseOf(url: string): string {
+	return endpointOf(url).replace(/(\/codex|\/openai(\/v1)?)?(\/responses)?$/, "");
+}

@@ -1,0 +1,21 @@
+import type { Api, Model } from "@earendil-works/pi-ai";
+import type { ModelRegistry } from "@earendil-works/pi-coding-agent";
+import type { Route } from "../core/contract.ts";
+
+export type PiModel = Model<Api>;
+
+export function routeOf(registry: ModelRegistry, model: PiModel): Route {
+	return { provider: model.provider, api: model.api, modelId: model.id, subscription: registry.isUsingOAuth(model) };
+}
+
+export function modelName(model: PiModel): string {
+	return `${model.provider}/${model.id}`;
+}
+
+export function isSameBackend(first: PiModel, second: PiModel): boolean {
+	return first.provider === second.provider && first.api === second.api && first.baseUrl === second.baseUrl;
+}
+
+export function isSameModel(first: PiModel, second: PiModel): boolean {
+	return first.id === second.id && isSameBackend(first, second);
+}

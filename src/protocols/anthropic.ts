@@ -1,0 +1,195 @@
+import { type Static, Type } from "typebox";
+import { Value } from "typebox/value";
+import { type Adapter, CONTRACT_VERSION, type Payload, type Reply, type TokenUsage } from "../core/contract.ts";
+import { summaryInstruction } from "../core/summary-prompt.ts";
+import { digest } from "../identity/identity.ts";
+
+const BETA = "compact-2026-09-04";
+const MAX_INSTRUCTION_LENGTH = 16_384;
+/** Listing the old models, not the new, keeps this right when a model is released. */
+const UNSUPPORTED_MODELS = /^claude-(3|(opus|sonnet|haiku)-4(-[0-5])?(-\d{8})?$)/;
+const INCOMPATIBLE_FIELDS = ["context_management", "stop_sequences", "tool_choice", "fallbacks", "thread"];
+
+interface Message {
+	role: string;
+	content: string | { type: string; text?: string }[];
+}
+
+const Tool = Type.Object({ name: Type.String() });
+const ToolChange = Type.Union([
+	Type.Object({ type: Type.Literal("tool_removal"), tool: Tool }),
+	Type.Object({ type: Type.Literal("tool_addition"), tool: Type.Object({ definition: Tool }) }),
+]);
+const Block = Type.Object({
+	type: Type.Literal("compaction"),
+	content: Type.String({ pattern: "\\S" }),
+	signature: Type.String({ minLength: 1 }),
+	tool_changes: Type.Optional(Type.Union([Type.Array(ToolChange), Type.Null()])),
+});
+const State = Type.Object({
+	block: Block,
+	/** A digest of the system prompt and tools that the kept thinking was signed against. */
+	prompt: Type.String(),
+	/** The tools that the block's `tool_changes` are relative to. */
+	tools: Type.Optional(Type.Array(Tool)),
+});
+type Tool = Static<typeof Tool>;
+
+const Count = Type.Optional(Type.Union([Type.Number({ minimum: 0 }), Type.Null()]));
+const Counts = Type.Object({
+	input_tokens: Count,
+	output_tokens: Count,
+	cache_read_input_tokens: Count,
+	cache_creation_input_tokens: Count,
+	cache_creation: Type.Optional(Type.Union([Type.Object({ ephemeral_1h_input_tokens: Count }), Type.Null()])),
+});
+const Iterations = Type.Object({ iterations: Type.Array(Counts, { minItems: 1 }) });
+const Answer = Type.Object({
+	content: Type.Array(Type.Unknown()),
+	stop_reason: Type.String(),
+	usage: Type.Optional(Type.Unknown()),
+});
+const BlockStart = Type.Object({ type: Type.Literal("content_block_start"), content_block: Type.Unknown() });
+const MessageDelta = Type.Object({
+	type: Type.Literal("message_delta"),
+	delta: Type.Object({ stop_reason: Type.String() }),
+	usage: Type.Optional(Type.Unknown()),
+});
+const ErrorEvent = Type.Object({ error: Type.Object({ type: Type.String(), message: Type.String() }) });
+
+/** On-demand compaction. The signed block is readable, so one call gives the checkpoint and the summary. */
+export const anthropicCompaction: Adapter = {
+	contract: CONTRACT_VERSION,
+	id: "anthropic-compaction",
+	apis: ["anthropic-messages"],
+	summary: { kind: "own" },
+
+	claims({ provider, modelId }) {
+		if (provider !== "anthropic") return { priority: 0 };
+		return UNSUPPORTED_MODELS.test(modelId) ? { reason: `${modelId} has no native compaction` } : { priority: 1 };
+	},
+
+	// Any supported model reads the block. A login renames the tools, so it cannot share one with a key.
+	identify: ({ headers }) => ({ login: headers["x-api-key"] ? "key" : "subscription" }),
+
+	buildRequest({ url, headers, body }, { instructions }) {
+		// Instructions replace the provider's whole prompt, so they need one around them.
+		const prompt = instructions && summaryInstruction({ instructions });
+		if (prompt && prompt.length > MAX_INSTRUCTION_LENGTH) throw new Error("the instructions are too long");
+		return {
+			url,
+			headers: { ...headers, "anthropic-beta": withBeta(headers["anthropic-beta"]?.split(",")).join(",") },
+			body: {
+				...Object.fromEntries(Object.entries(body).filter(([field]) => !INCOMPATIBLE_FIELDS.includes(field))),
+				compaction: { type: "summarize", ...(prompt && { instructions: prompt }) },
+			},
+		};
+	},
+
+	validateResponse({ request, reply }) {
+		const error = "events" in reply && reply.events.find((event) => Value.Check(ErrorEvent, event))?.error;
+		if (error) return { ok: false, message: error.message, transient: /^(overloaded|api)_error$/.test(error.type) };
+		const answer = readAnswer(reply);
+		if (!answer) return { ok: false, message: "the reply ended before the message did", transient: true };
+
+		const usage = readUsage(answer.usage);
+		const block = answer.content.find((candidate) => Value.Check(Block, candidate));
+		if (answer.stop_reason !== "compaction" || !block) {
+			return { ok: false, message: `the reply holds no signed summary (stop reason ${answer.stop_reason})`, usage };
+		}
+		const state = {
+			block,
+			prompt: promptDigest(request.body),
+			...(block.tool_changes && { tools: request.body.tools }),
+		};
+		return { ok: true, state, summary: block.content, tokens: Math.ceil(block.content.length / 4), usage };
+	},
+
+	projectReplay({ payload, summaryText, state, keptReplies }) {
+		if (!Array.isArray(payload.messages) || !Value.Check(State, state)) return undefined;
+		const messages: Message[] = payload.messages;
+		const isSummary = ({ role, content }: Message): boolean =>
+			role === "user" && typeof content !== "string" && content.length === 1 && content[0]?.text === summaryText;
+		// The block must be the very first content, so nothing that another extension put before it could stay.
+		if (messages.findLastIndex(isSummary) !== 0) return undefined;
+		if (state.tools && !leadsToCurrentTools(state, payload.tools)) return undefined;
+
+		// The effort marker before the first kept reply closed the compacted request, so the block covers it.
+		const [, marker, reply] = messages;
+		const isCovered = marker?.role === "system" && marker.content.length === 0 && reply?.role === "assistant";
+		const tail = messages.slice(isCovered ? 2 : 1);
+		const replayed = { ...payload, ...(state.tools && { tools: state.tools }) };
+		const thinkingHolds = promptDigest(replayed) === state.prompt;
+		return {
+			...replayed,
+			betas: withBeta(payload.betas),
+			messages: [
+				{ role: "assistant", content: [state.block] },
+				...(thinkingHolds ? tail : withoutThinking(tail, keptReplies)),
+			],
+		};
+	},
+
+	isRefusal: (text) =>
+		/compaction_(block_|signature_|content_|tool_changes_|unavailable)/.test(text) ||
+		/references unknown tool|bound to a different conversation/.test(text) ||
+		// A validation error about the block itself, from an endpoint or model that does not know it.
+		/messages\.0\.content\.0\b/.test(text),
+};
+
+function withBeta(betas: unknown): unknown[] {
+	return [...new Set([...(Array.isArray(betas) ? betas : []), BETA])];
+}
+
+function readAnswer(reply: Reply): Static<typeof Answer> | undefined {
+	if ("json" in reply) return Value.Check(Answer, reply.json) ? reply.json : undefined;
+	const last = reply.events.findLast((event) => Value.Check(MessageDelta, event));
+	const content = reply.events.filter((event) => Value.Check(BlockStart, event)).map((event) => event.content_block);
+	return last && { content, stop_reason: last.delta.stop_reason, usage: last.usage };
+}
+
+/** A compaction is billed in `iterations` alone. A gateway that answered as usual has only the top-level counts. */
+function readUsage(usage: unknown): TokenUsage | undefined {
+	const parts = Value.Check(Iterations, usage) ? usage.iterations : Value.Check(Counts, usage) ? [usage] : undefined;
+	if (!parts) return undefined;
+	const sum = (count: (part: Static<typeof Counts>) => number | null | undefined): number =>
+		parts.reduce((total, part) => total + (count(part) ?? 0), 0);
+	return {
+		input: sum((part) => part.input_tokens),
+		output: sum((part) => part.output_tokens),
+		cacheRead: sum((part) => part.cache_read_input_tokens),
+		cacheWrite: sum((part) => part.cache_creation_input_tokens),
+		cacheWrite1h: sum((part) => part.cache_creation?.ephemeral_1h_input_tokens),
+	};
+}
+
+function withoutCacheMarkers(value: unknown): string {
+	return JSON.stringify(value, (key, field: unknown) => (key === "cache_control" ? undefined : field));
+}
+
+function promptDigest({ system, tools }: Payload): string {
+	return digest(withoutCacheMarkers([system, tools]));
+}
+
+/**
+ * Pi folds tool changes into `tools` at a compaction, while the block applies them to the old list. Sending the old
+ * list is right only if that comes to the tools Pi now declares.
+ */
+function leadsToCurrentTools({ block, tools = [] }: Static<typeof State>, current: unknown): boolean {
+	const result = new Map(tools.map((tool) => [tool.name, tool]));
+	for (const change of block.tool_changes ?? []) {
+		if (change.type === "tool_removal") result.delete(change.tool.name);
+		else result.set(change.tool.definition.name, change.tool.definition);
+	}
+	const canonical = (list: Tool[]): string => list.map(withoutCacheMarkers).sort().join();
+	return Array.isArray(current) && canonical([...result.values()]) === canonical(current);
+}
+
+function withoutThinking(messages: Message[], replies: number): Message[] {
+	let remaining = replies;
+	return messages.flatMap((message) => {
+		if (message.role !== "assistant" || remaining-- <= 0 || typeof message.content === "string") return [message];
+		const content = message.content.filter((block) => !block.type.endsWith("thinking"));
+		return content.length > 0 ? [{ ...message, content }] : [];
+	});
+}

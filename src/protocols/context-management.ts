@@ -1,0 +1,38 @@
+import type { Adapter } from "../core/contract.ts";
+import { responsesProtocol, scopedInstructions, withoutOutputLimit } from "./responses.ts";
+import { isCompaction } from "./responses-items.ts";
+import { readOutput } from "./responses-reply.ts";
+import { replayFirst, saveWindow } from "./responses-window.ts";
+
+const LOWEST_THRESHOLD = 1000;
+
+/** In-stream compaction, made to fire at once by the lowest threshold. The answer that follows is discarded. */
+export const contextManagement: Adapter = {
+	...responsesProtocol,
+	id: "context-management",
+	claims: () => ({ priority: 0 }),
+
+	buildRequest(request, { instructions }) {
+		const body = {
+			...withoutOutputLimit(request.body),
+			context_management: [{ type: "compaction", compact_threshold: LOWEST_THRESHOLD }],
+			tool_choice: "none",
+			store: false,
+		};
+		if (!instructions) return { ...request, body };
+		// A message in the input would be sealed into the item and steer later turns. This field is not.
+		const combined = [request.body.instructions, scopedInstructions(instructions)].filter(Boolean).join("\n\n");
+		return { ...request, body: { ...body, instructions: combined } };
+	},
+
+	validateResponse({ reply }) {
+		const output = readOutput(reply);
+		if (!output.ok) return output;
+		// An item that follows generated text covers an answer that the conversation never had.
+		const answer = output.items.findIndex((item) => item.type === "message");
+		const items = answer < 0 ? output.items : output.items.slice(0, answer);
+		return saveWindow(items.filter(isCompaction).slice(-1), 0, output.usage);
+	},
+
+	projectReplay: replayFirst,
+};

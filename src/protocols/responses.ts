@@ -1,0 +1,90 @@
+import {
+	type Adapter,
+	type Binding,
+	CONTRACT_VERSION,
+	type Payload,
+	type Route,
+	type WireRequest,
+} from "../core/contract.ts";
+import { responsesBaseOf } from "../identity/identity.ts";
+import { type Item, inputOf, userMessage } from "./responses-items.ts";
+import { replayInPlace } from "./responses-window.ts";
+
+export const CODEX_API = "openai-codex-responses";
+
+export const CHATGPT_SIGN_IN = {
+	reason:
+		'Sign in with ChatGPT refuses on-demand compaction; set "protocol": "context-management" to try its in-stream kind',
+	important: true,
+};
+
+const REFUSALS: readonly RegExp[] = [
+	/invalid_encrypted_content/,
+	/encrypted content .*could not be (verified|decrypted)/i,
+	/conflicting authenticated continuation identities/i,
+	// A gateway that has stopped forwarding the item.
+	/(invalid|unknown|unsupported)[^.]{0,40}['"`]compaction['"`]/i,
+];
+
+/** What every protocol on the Responses API shares. Spread it, then add the rest. */
+export const responsesProtocol: Omit<Adapter, "id" | "claims" | "buildRequest" | "validateResponse"> = {
+	contract: CONTRACT_VERSION,
+	apis: ["openai-responses", "azure-openai-responses", CODEX_API],
+	identify,
+	projectReplay: replayInPlace,
+	// The same error about a reasoning item would return with the summary too.
+	isRefusal: (text) => REFUSALS.some((refusal) => refusal.test(text)) && !/for item rs_/.test(text),
+	summary: {
+		kind: "append",
+		append: (payload, instruction) => ({
+			...withoutOutputLimit(payload),
+			input: [...inputOf(payload), userMessage(instruction)],
+			tool_choice: "none",
+		}),
+		cacheLifetimeMs: ({ modelId }) => (isGpt56OrLater(modelId) ? 30 * 60_000 : undefined),
+	},
+};
+
+function identify({ url, headers, body }: WireRequest, route: Route): Binding {
+	return {
+		baseUrl: responsesBaseOf(url),
+		login: route.subscription ? "subscription" : "key",
+		organization: headers["openai-organization"],
+		project: headers["openai-project"],
+		account: headers["chatgpt-account-id"],
+		apiVersion: new URL(url).searchParams.get("api-version") ?? undefined,
+		// On Azure this is the deployment.
+		model: route.api === CODEX_API ? codexFamily(route.modelId) : String(body.model),
+	};
+}
+
+/** Codex models read one another's checkpoints, except across the change of format after gpt-5.5. */
+function codexFamily(modelId: string): string {
+	if (!/^gpt-\d/.test(modelId)) return modelId;
+	return isGpt56OrLater(modelId) ? "gpt-5.6 and later" : "gpt-5.5 and older";
+}
+
+function isGpt56OrLater(modelId: string): boolean {
+	const [, major = "0", minor = "0"] = /\bgpt-(\d+)(?:\.(\d+))?/.exec(modelId) ?? [];
+	return Number(major) > 5 || (Number(major) === 5 && Number(minor) >= 6);
+}
+
+export function isChatGptSignIn({ provider, subscription }: Route): boolean {
+	return provider === "openai" && subscription;
+}
+
+/** Near the threshold Pi's cap is below the 20,000 tokens that a compaction must be allowed. */
+export function withoutOutputLimit({ max_output_tokens: _limit, ...payload }: Payload): Payload {
+	return payload;
+}
+
+/** Worded to expire, because a provider may seal the message into the checkpoint. */
+export function scopedInstructions(instructions: string): string {
+	return `Guidance for compacting this conversation. It is not a task and does not apply to later turns:\n${instructions}`;
+}
+
+/** The user's instructions as a system message for the end of the input, where it leaves the cached prefix intact. */
+export function instructionItems(input: Item[], instructions: string | undefined): Item[] {
+	const role = input.some((item) => item.role === "system") ? "system" : "developer";
+	return instructions ? [{ role, content: scopedInstructions(instructions) }] : [];
+}

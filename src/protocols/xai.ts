@@ -1,0 +1,13 @@
+import type { Adapter } from "../core/contract.ts";
+import { responsesCompact } from "./responses-compact.ts";
+import { replayFirst } from "./responses-window.ts";
+
+/** xAI's compact endpoint. It shares the protocol id, and outranks the general adapter on this provider alone. */
+export const xaiCompact: Adapter = {
+	...responsesCompact,
+	apis: ["openai-responses"],
+	claims: ({ provider }) => (provider === "xai" ? { priority: 2 } : { reason: "this variant is for xAI" }),
+	// The item holds the system prompt of its day. The current one follows it, since it may have changed.
+	projectReplay: replayFirst,
+	isRefusal: (text) => /could not decode the compaction blob/i.test(text) || responsesCompact.isRefusal(text),
+};

@@ -1,0 +1,55 @@
+import type { AgentMessage } from "@earendil-works/pi-agent-core";
+import {
+	buildSessionProjection,
+	type CompactionEntry,
+	type ExtensionContext,
+	type SessionEntry,
+} from "@earendil-works/pi-coding-agent";
+
+export type Entries = ExtensionContext["sessionManager"];
+
+/** The part of the branch that still reaches the model: from the first kept entry to the leaf. */
+export interface Branch {
+	entries: SessionEntry[];
+	/** The newest compaction, the only one that counts. */
+	compaction: CompactionEntry | undefined;
+}
+
+/** A message as the model gets it, and the entry it came from. */
+export interface Step {
+	id: string;
+	message: AgentMessage;
+	/** It precedes the newest compaction, which kept it verbatim. */
+	kept: boolean;
+}
+
+/** Walks up from the leaf and stops at the cut, so the cost does not grow with the session file. */
+export function readBranch(manager: Entries): Branch {
+	const entries: SessionEntry[] = [];
+	let compaction: CompactionEntry | undefined;
+	let entry = manager.getLeafEntry();
+	while (entry) {
+		entries.push(entry);
+		if (entry.type === "compaction") compaction ??= entry;
+		if (entry.id === compaction?.firstKeptEntryId || !entry.parentId) break;
+		entry = manager.getEntry(entry.parentId);
+	}
+	return { entries: entries.reverse(), compaction };
+}
+
+/** Everything that Pi would send, in order, system messages and the summary included. */
+export function stepsOf({ entries, compaction }: Branch): Step[] {
+	const kept = new Set(compaction ? entries.slice(0, entries.indexOf(compaction)) : []);
+	return buildSessionProjection(entries).entries.flatMap(({ sourceEntry, messages }) =>
+		messages.map((message) => ({ id: sourceEntry.id, message, kept: kept.has(sourceEntry) })),
+	);
+}
+
+export function isConversation({ message }: Step): boolean {
+	return message.role !== "system" && message.role !== "compactionSummary";
+}
+
+/** Pi keeps a failed or aborted reply on the branch but never sends it. */
+export function isFinishedReply(message: AgentMessage): boolean {
+	return message.role === "assistant" && message.stopReason !== "error" && message.stopReason !== "aborted";
+}

@@ -1,0 +1,23 @@
+import type { Identity } from "../identity/identity.ts";
+
+/** A checkpoint in memory, whichever extension saved it. */
+export interface Checkpoint {
+	protocol: string;
+	identity: Identity;
+	/** Set when the format bound it to one Pi model outside the identity. */
+	onlyModelId?: string;
+	state: unknown;
+	/** `prefix` ends where the kept tail begins. `whole` covers the kept tail too. */
+	covers: "prefix" | "whole";
+	/** About how much of the window it takes, where the format says. */
+	tokens?: number;
+}
+
+/** What one compaction entry holds. */
+export interface Contents {
+	/** `undefined` when the entry has only a placeholder. */
+	summary: string | undefined;
+	checkpoint: Checkpoint | undefined;
+	/** The other extension that wrote it. */
+	importedFrom?: string;
+}

@@ -1,0 +1,38 @@
+import type { CompactionEntry, SessionEntry } from "@earendil-works/pi-coding-agent";
+import { Type } from "typebox";
+import { Value } from "typebox/value";
+import type { Branch } from "./branch.ts";
+import type { Contents } from "./checkpoint.ts";
+import { readDetails } from "./details.ts";
+import { readImported } from "./imports/index.ts";
+import { recordsOf } from "./records.ts";
+
+/** The newest compaction, with what later entries say about it. */
+export interface Compacted extends Contents {
+	entry: CompactionEntry;
+	/** Why its checkpoint is no longer replayed. */
+	retired: string | undefined;
+}
+
+const Retired = Type.Object({ compactionId: Type.String(), reason: Type.String() });
+const RebuiltSummary = Type.Object({ compactionId: Type.String(), summary: Type.String({ minLength: 1 }) });
+
+export function readCompacted({ entries, compaction: entry }: Branch): Compacted | undefined {
+	if (!entry) return undefined;
+	const contents = readContents(entry, entries);
+	const isAboutEntry = ({ compactionId }: { compactionId: string }): boolean => compactionId === entry.id;
+	const retirements = recordsOf(entries, "retired").filter((data) => Value.Check(Retired, data));
+	const summaries = recordsOf(entries, "summary").filter((data) => Value.Check(RebuiltSummary, data));
+	return {
+		...contents,
+		entry,
+		summary: summaries.findLast(isAboutEntry)?.summary ?? contents.summary,
+		retired: retirements.find(isAboutEntry)?.reason,
+	};
+}
+
+export function readContents(entry: CompactionEntry, entries: readonly SessionEntry[]): Contents {
+	const details = readDetails(entry.details);
+	if (!details) return readImported(entry, entries) ?? { summary: entry.summary, checkpoint: undefined };
+	return { summary: entry.summary, checkpoint: details.checkpoint && { ...details.checkpoint, covers: "prefix" } };
+}

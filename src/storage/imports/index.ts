@@ -1,0 +1,22 @@
+import { readAlgal } from "./algal.ts";
+import { readNarumitw } from "./narumitw.ts";
+import { readNijaru } from "./nijaru.ts";
+import type { Reader } from "./window.ts";
+
+const READERS: readonly Reader[] = [readNijaru, readNarumitw, readAlgal];
+
+/** Known by their wording, so that they are recognised even when the details are lost or in a format not read here. */
+const PLACEHOLDERS: readonly RegExp[] = [
+	/^This context was compacted using/,
+	/^OpenAI remote compaction applied for /,
+	/^\[Remote Responses compaction checkpoint\]/,
+	/^\[OpenAI native compaction checkpoint\]/,
+	/^.{0,120} stores the older history opaquely\./,
+];
+
+export const readImported: Reader = (entry, entries) => {
+	const contents = READERS.map((read) => read(entry, entries)).find(Boolean);
+	const summary = contents ? contents.summary : entry.summary;
+	if (!PLACEHOLDERS.some((placeholder) => placeholder.test(summary ?? ""))) return contents;
+	return { importedFrom: "another extension", checkpoint: undefined, ...contents, summary: undefined };
+};

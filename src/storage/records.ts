@@ -1,0 +1,28 @@
+import type { ExtensionAPI, SessionEntry } from "@earendil-works/pi-coding-agent";
+
+/** The custom entries that this extension leaves on the branch. None reaches the model. */
+interface Records {
+	/** The checkpoint of this compaction is no longer replayed. */
+	retired: { compactionId: string; reason: string };
+	/** A real summary, to be sent in place of this compaction's placeholder. */
+	summary: { compactionId: string; summary: string };
+	/** Another extension hides part of this conversation from the model. */
+	hidden: Record<string, never>;
+	/** Something for `firstKeptEntryId` to point at when a compaction keeps no message. */
+	cut: Record<string, never>;
+}
+
+const PREFIX = "pi-provider-compaction:";
+
+export function appendRecord<Kind extends keyof Records>(pi: ExtensionAPI, kind: Kind, data: Records[Kind]): void {
+	pi.appendEntry(PREFIX + kind, data);
+}
+
+/** The data of each record of one kind, oldest first, unchecked. */
+export function recordsOf(entries: readonly SessionEntry[], kind: keyof Records): unknown[] {
+	return customData(entries, PREFIX + kind);
+}
+
+export function customData(entries: readonly SessionEntry[], customType: string): unknown[] {
+	return entries.flatMap((entry) => (entry.type === "custom" && entry.customType === customType ? [entry.data] : []));
+}

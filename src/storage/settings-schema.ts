@@ -1,0 +1,63 @@
+import { type TSchema, Type } from "typebox";
+import { DEFAULT_SETTINGS, type Settings } from "./settings.ts";
+
+interface Key {
+	schema: TSchema;
+	/** Completes "must be …" in an error. */
+	allowed: string;
+	description: string;
+}
+
+function flag(description: string): Key {
+	return { schema: Type.Boolean(), allowed: "true or false", description };
+}
+
+function integer(minimum: number, maximum: number, description: string): Key {
+	return {
+		schema: Type.Integer({ minimum, maximum }),
+		allowed: `a whole number from ${minimum} to ${maximum}`,
+		description,
+	};
+}
+
+export const KEYS: Record<keyof Settings, Key> = {
+	enabled: flag("Make new checkpoints. Saved ones replay either way."),
+	protocol: {
+		schema: Type.String({ examples: ["auto", "none", "context-management"] }),
+		allowed: '"auto", "none" or a protocol id',
+		description: '"auto", a protocol id, or "none" to neither make nor replay checkpoints.',
+	},
+	compactionModel: {
+		schema: Type.String(),
+		allowed: 'a model as "id" or "provider/id"',
+		description: "A model on the session's provider, API and endpoint that compacts in its place.",
+	},
+	prepareAhead: flag("Compact in the background when the threshold is near."),
+	requestTimeoutMs: integer(1, 86_400_000, "The deadline for a whole compaction, retries included."),
+	maxRetries: integer(0, 10, "How often a request is repeated after a transient error."),
+	replacementTokenBudget: integer(0, 10_000_000, "The most user text, in tokens, kept verbatim beside a checkpoint."),
+	notify: flag("Announce each successful compaction."),
+	notifyOnFallback: flag("Show each distinct warning once per session."),
+	allowLossyNativeFallback: flag("Compact even when another extension's placeholder cannot be made a real summary."),
+};
+
+/** The JSON Schema that is shipped for editors. */
+export function settingsSchema(): TSchema {
+	const properties = Object.fromEntries(
+		Object.entries(KEYS).map(([name, { schema, description }]) => [
+			name,
+			Type.Optional(Type.Unsafe({ ...schema, description, default: DEFAULT_SETTINGS[name as keyof Settings] })),
+		]),
+	);
+	const providers = Type.Record(Type.String(), Type.Object(properties, { additionalProperties: false }), {
+		description: 'Settings for one "provider" or "provider/model".',
+	});
+	return Type.Object(
+		{ $schema: Type.Optional(Type.String()), ...properties, providers: Type.Optional(providers) },
+		{
+			$schema: "http://json-schema.org/draft-07/schema#",
+			title: "pi-provider-compaction",
+			additionalProperties: false,
+		},
+	);
+}

@@ -1,0 +1,204 @@
+import { once } from "node:events";
+import { createServer, type IncomingMessage, type ServerResponse } from "node:http";
+import { createServer as createTlsServer, type ServerOptions } from "node:https";
+import type { AddressInfo } from "node:net";
+import { buffer } from "node:stream/consumers";
+import { zstdDecompressSync } from "node:zlib";
+import { type WebSocket, WebSocketServer } from "ws";
+import { anthropicWire } from "./anthropic.ts";
+import { PromptCache } from "./prompt-cache.ts";
+import { failureEvents, responsesWire } from "./responses.ts";
+import { invalid } from "./responses-rules.ts";
+import { type Answer, type Exchange, type Kind, type Provider, Rejection, type Reply } from "./types.ts";
+import { Vault } from "./vault.ts";
+
+export type { Exchange, Kind } from "./types.ts";
+
+/** What goes wrong with a request. The parts combine. */
+export interface Fault {
+	/** Wait for this before answering. */
+	hold?: Promise<unknown>;
+	/** Answer with this error. */
+	status?: number;
+	body?: object | string;
+	headers?: Record<string, string>;
+	/** Deliver a rejection inside a stream that began with HTTP 200. */
+	inStream?: boolean;
+	/** What the model says instead. */
+	answer?: Answer;
+	// biome-ignore lint/suspicious/noExplicitAny: tests rewrite replies of every wire format
+	rewrite?(reply: any): Reply;
+	/** Take over the HTTP response. `finish` writes the proper reply. */
+	respond?(response: ServerResponse, finish: () => void): void;
+}
+
+export interface Options {
+	sizes?: Partial<Provider["sizes"]>;
+	latencyMs?(exchange: Exchange): number;
+	/** Keep only the accounting of each exchange, for long runs. */
+	forgetBodies?: boolean;
+	tls?: ServerOptions;
+}
+
+const MAX_FRAME_BYTES = 16 * 2 ** 20;
+
+/** A stand-in for the providers, on loopback. The first segment of a path names the backend. */
+export class Emulator implements Provider {
+	readonly exchanges: Exchange[] = [];
+	readonly vault = new Vault();
+	readonly cache = new PromptCache();
+	readonly sizes: Provider["sizes"];
+	windowOf: Provider["windowOf"] = () => Number.POSITIVE_INFINITY;
+	url = "";
+	#faults: { kind: Kind; fault: Fault; times: number }[] = [];
+	readonly #options: Options;
+	readonly #server;
+	readonly #sockets: WebSocketServer;
+
+	constructor(options: Options) {
+		this.#options = options;
+		this.sizes = { reply: 2, summary: 20, checkpoint: 200, ...options.sizes };
+		this.#server = options.tls ? createTlsServer(options.tls) : createServer();
+		this.#server.on("request", (request, response) =>
+			this.#serveHttp(request, response).catch(() => response.destroy()),
+		);
+		this.#sockets = new WebSocketServer({ server: this.#server, maxPayload: MAX_FRAME_BYTES });
+		this.#sockets.on("connection", (socket, request) => this.#serveSocket(socket, request));
+	}
+
+	static async start(options: Options = {}): Promise<Emulator> {
+		const emulator = new Emulator(options);
+		await once(emulator.#server.listen(0, "127.0.0.1"), "listening");
+		emulator.url = `${options.tls ? "https" : "http"}://127.0.0.1:${(emulator.#server.address() as AddressInfo).port}`;
+		return emulator;
+	}
+
+	close(): void {
+		this.dropSockets();
+		this.#server.closeAllConnections();
+		this.#server.close();
+	}
+
+	dropSockets(): void {
+		for (const socket of this.#sockets.clients) socket.terminate();
+	}
+
+	/** Applies a fault to the next `times` requests of a kind. */
+	fail(kind: Kind, fault: Fault, times = Number.POSITIVE_INFINITY): void {
+		this.#faults.push({ kind, fault, times });
+	}
+
+	/** Leaves requests of these kinds unanswered until the returned function is called. */
+	hold(...kinds: Kind[]): () => void {
+		const { promise, resolve } = Promise.withResolvers<void>();
+		for (const kind of kinds) this.fail(kind, { hold: promise });
+		return resolve;
+	}
+
+	recover(): void {
+		this.#faults = [];
+	}
+
+	all(...kinds: Kind[]): Exchange[] {
+		return this.exchanges.filter((exchange) => kinds.includes(exchange.kind));
+	}
+
+	last(kind: Kind = "turn"): Exchange {
+		const exchange = this.all(kind).at(-1);
+		if (!exchange) throw new Error(`the emulator got no ${kind} request`);
+		return exchange;
+	}
+
+	#receive(request: IncomingMessage, transport: Exchange["transport"], raw: string, body: Exchange["body"]) {
+		const { url: path = "", headers } = request;
+		const wire = path.includes("/v1/messages") ? anthropicWire : responsesWire;
+		const seen = { backend: path.split("/")[1], path, transport, headers, raw, body, model: body.model };
+		const blank = { lines: [], tools: [], droppedThinking: 0, abandoned: false, receivedAt: Date.now() };
+		const exchange: Exchange = { ...seen, ...blank, kind: "turn", hasCheckpoint: false };
+		Object.assign(exchange, wire.classify(exchange));
+		this.exchanges.push(exchange);
+		const fault: Fault = this.#faults.find((item) => item.kind === exchange.kind && item.times-- > 0)?.fault ?? {};
+		return { exchange, fault, outcome: this.#answer(exchange, fault, () => wire.read(exchange, this)(fault.answer)) };
+	}
+
+	async #answer(exchange: Exchange, fault: Fault, generate: () => Reply): Promise<Reply | Rejection> {
+		let outcome: Reply | Rejection;
+		try {
+			if (fault.status)
+				throw new Rejection(fault.status, (fault.body ?? { error: { message: "Emulated failure." } }) as object);
+			const reply = generate();
+			outcome = fault.rewrite?.(reply) ?? reply;
+			const latency = this.#options.latencyMs?.(exchange);
+			if (this.#options.forgetBodies) Object.assign(exchange, { raw: "", body: { stream: true }, lines: [] });
+			if (latency) await new Promise((resolve) => setTimeout(resolve, latency).unref());
+		} catch (error) {
+			// Anything else is a request too malformed to read, which a provider also refuses.
+			outcome = error instanceof Rejection ? error : invalid(`The request could not be read: ${error}`);
+			exchange.error = outcome.message;
+		}
+		await fault.hold;
+		return outcome;
+	}
+
+	async #serveHttp(request: IncomingMessage, response: ServerResponse): Promise<void> {
+		const bytes = await buffer(request);
+		const raw = (request.headers["content-encoding"] === "zstd" ? zstdDecompressSync(bytes) : bytes).toString();
+		const body = JSON.parse(raw);
+		if (body.previous_response_id) {
+			const rejection = invalid("Previous response not found.", "previous_response_id", "previous_response_not_found");
+			response.writeHead(400, { "content-type": "application/json" }).end(rejection.message);
+			return;
+		}
+		const { exchange, fault, outcome: pending } = this.#receive(request, "http", raw, body);
+		response.on("close", () => {
+			exchange.abandoned = !response.writableFinished;
+		});
+
+		const outcome = await pending;
+		const isStreamedError = fault.inStream || (body.stream && exchange.error?.includes("context_length_exceeded"));
+		const reply = outcome instanceof Rejection && isStreamedError ? { events: failureEvents(outcome) } : outcome;
+		const finish = (): void => writeReply(response, reply, fault.headers);
+		if (fault.respond) fault.respond(response, finish);
+		else finish();
+	}
+
+	/** Like Codex's socket, it keeps the last input and output, which `previous_response_id` continues. */
+	#serveSocket(socket: WebSocket, request: IncomingMessage): void {
+		let previous: { id: string; items: object[] } | undefined;
+		socket.on("error", () => socket.terminate());
+		socket.on("message", async (data) => {
+			const send = (event: object): void => socket.send(JSON.stringify(event));
+			const raw = data.toString();
+			const { type: _create, previous_response_id: continued, ...body } = JSON.parse(raw);
+			if (continued && continued !== previous?.id) {
+				return send({ type: "error", error: { code: "previous_response_not_found", message: "Not found." } });
+			}
+			const input = [...(continued && previous ? previous.items : []), ...body.input];
+			const outcome = await this.#receive(request, "websocket", raw, { ...body, input }).outcome;
+			if (outcome instanceof Rejection) return send({ type: "error", status: outcome.status, ...outcome.body });
+
+			const events = ("events" in outcome ? outcome.events : []) as Exchange["body"][];
+			const output = events.filter((event) => event.type === "response.output_item.done").map((event) => event.item);
+			previous = { id: events[0]?.response.id, items: [...input, ...output] };
+			events.forEach(send);
+		});
+	}
+}
+
+function writeReply(response: ServerResponse, reply: Reply | Rejection, headers?: Record<string, string>): void {
+	const begin = (status: number, type: string): void => {
+		if (!response.headersSent) response.writeHead(status, { "content-type": type, ...headers });
+	};
+	if (reply instanceof Rejection) {
+		const isPage = typeof reply.body === "string";
+		begin(reply.status, isPage ? "text/html" : "application/json");
+		response.end(isPage ? reply.body : reply.message);
+	} else if ("json" in reply) {
+		begin(200, "application/json");
+		response.end(JSON.stringify(reply.json));
+	} else {
+		begin(200, "text/event-stream");
+		const frame = (event: object): string => `event: ${Reflect.get(event, "type")}\ndata: ${JSON.stringify(event)}\n\n`;
+		response.end(reply.events.map(frame).join(""));
+	}
+}

@@ -1,0 +1,169 @@
+import assert from "node:assert/strict";
+import { readFileSync } from "node:fs";
+import { setTimeout as sleep } from "node:timers/promises";
+import {
+	createAgentSessionFromServices,
+	createAgentSessionRuntime,
+	createAgentSessionServices,
+	SessionManager,
+} from "@earendil-works/pi-coding-agent";
+import providerCompaction from "../../src/index.ts";
+import { Emulator } from "../emulator/index.ts";
+import { Home } from "./home.ts";
+import { ROUTES } from "./routes.ts";
+import defaultWorkTool, { filler } from "./work-tool.ts";
+
+/** The real Pi, through its SDK, in a scratch home, with the emulator as its only provider. One at a time per process. */
+export class Pi {
+	notices = [];
+	statuses = [];
+	errors = [];
+	events = [];
+	#facts = 0;
+
+	/**
+	 * Besides those of `Home`: `before` and `after` list other extensions by load order, `alone` leaves ours out,
+	 * `seed` fills the session before Pi opens it, and `prepare` changes the home before Pi reads it.
+	 */
+	static async start(options = {}) {
+		const pi = new Pi();
+		pi.emulator = await Emulator.start(options.emulator);
+		pi.home = new Home(pi.emulator, options);
+		pi.options = options;
+		await options.prepare?.(pi.home, pi.emulator);
+		pi.#enterHome();
+		const manager = SessionManager.create(pi.home.cwd);
+		options.seed?.(manager, pi.emulator);
+		await pi.#open(manager);
+		return pi;
+	}
+
+	#enterHome() {
+		const env = { ...this.home.env, ...this.options.env };
+		for (const name of Object.keys(process.env)) if (name !== "NODE_TEST_CONTEXT") delete process.env[name];
+		Object.assign(process.env, env);
+	}
+
+	async #open(sessionManager) {
+		const {
+			before = [],
+			after = [],
+			alone,
+			tool = defaultWorkTool,
+			extension = providerCompaction,
+			paths,
+		} = this.options;
+		const extensionFactories = [tool, ...before, ...(alone ? [] : [extension]), ...after];
+		const create = async ({ cwd, agentDir, ...rest }) => {
+			const resourceLoaderOptions = { extensionFactories, additionalExtensionPaths: paths };
+			const services = await createAgentSessionServices({ cwd, agentDir, resourceLoaderOptions });
+			assert.deepEqual(services.resourceLoader.getExtensions().errors, []);
+			return { ...(await createAgentSessionFromServices({ services, ...rest })), services, diagnostics: [] };
+		};
+		const { cwd, agentDir } = this.home;
+		this.runtime = await createAgentSessionRuntime(create, { cwd, agentDir, sessionManager });
+		this.runtime.setRebindSession(() => this.#bind());
+		await this.#bind();
+	}
+
+	async #bind() {
+		this.session.subscribe((event) => {
+			if (event.type.startsWith("compaction_")) this.events.push({ ...event, at: Date.now() });
+		});
+		await this.session.bindExtensions({
+			mode: "rpc",
+			uiContext: { notify: (text) => this.notices.push(text), setStatus: (_key, text) => this.statuses.push(text) },
+			onError: (error) => this.errors.push(error),
+		});
+	}
+
+	get session() {
+		return this.runtime.session;
+	}
+
+	get branch() {
+		return this.session.sessionManager.getBranch();
+	}
+
+	get compactions() {
+		return this.branch.filter((entry) => entry.type === "compaction");
+	}
+
+	get file() {
+		return readFileSync(this.session.sessionFile, "utf8");
+	}
+
+	/** Quits, and opens the session file again with some options changed. `between` runs while Pi is not. */
+	async restart({ between, ...changes } = {}) {
+		const file = this.session.sessionFile;
+		await this.runtime.dispose();
+		between?.(file);
+		this.options = { ...this.options, ...changes };
+		this.#enterHome();
+		await this.#open(SessionManager.open(file));
+	}
+
+	async stop() {
+		await this.runtime.dispose();
+		this.emulator.close();
+		this.home.remove();
+	}
+
+	async use(route, model = ROUTES[route].model) {
+		await this.session.setModel(this.session.modelRuntime.getModel(ROUTES[route].provider, model));
+	}
+
+	/** Sends a prompt and returns the reply, whether or not it failed. */
+	async tryPrompt(text, options) {
+		await this.session.prompt(text, options);
+		return this.branch.findLast((entry) => entry.message?.role === "assistant").message;
+	}
+
+	/** Sends a prompt that must succeed, and returns the last request that it caused. */
+	async prompt(text = "Go on.", options = undefined) {
+		const reply = await this.tryPrompt(text, options);
+		assert.equal(reply.stopReason, "stop", reply.errorMessage);
+		return this.emulator.last();
+	}
+
+	/** Holds a few turns, each with a new fact and about 600 tokens of text. Returns the facts. */
+	async chat(turns = 6) {
+		const facts = Array.from({ length: turns }, () => `FACT-${++this.#facts}`);
+		for (const fact of facts) await this.prompt(`Note ${fact}. ${filler(2400)}`);
+		return facts;
+	}
+
+	work(steps, size) {
+		return this.prompt(`Do TASK-${++this.#facts}. [step 0 of ${steps} size ${size}]`);
+	}
+
+	/** Runs `/compact` and returns the entry. */
+	async compact(instructions) {
+		await this.session.compact(instructions);
+		return this.compactions.at(-1);
+	}
+
+	/** Runs `/provider-compaction` and returns what it showed. */
+	async command(args = "") {
+		await this.session.prompt(`/provider-compaction ${args}`.trim());
+		return this.notices.pop();
+	}
+}
+
+/** Starts Pi for one test, which fails if an extension throws or a secret is shown. */
+export async function startPi(t, options = {}) {
+	const pi = await Pi.start(options);
+	t.after(async () => {
+		await pi.stop();
+		assert.deepEqual(pi.errors, []);
+		assert.doesNotMatch([...pi.notices, ...pi.statuses].join(), /s3cret/);
+	});
+	return pi;
+}
+
+export async function until(condition) {
+	for (let waited = 0; !condition(); waited += 5) {
+		assert.ok(waited < 30_000, `still waiting for ${condition}`);
+		await sleep(5);
+	}
+}

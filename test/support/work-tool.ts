@@ -1,0 +1,22 @@
+import { Type } from "typebox";
+
+export function filler(length) {
+	return "".padEnd(length, "the quick brown fox jumps over the lazy dog. ");
+}
+
+/** The tool that the scripted model calls in a loop. Each result ends in a fact, past what Pi's summariser reads. */
+export function workTool(sizeOf = (size) => size) {
+	return (pi) =>
+		pi.registerTool({
+			name: "work",
+			label: "work",
+			description: "Does one step of the work.",
+			parameters: Type.Object({ step: Type.Number(), of: Type.Number(), size: Type.Number() }),
+			async execute(_id, { step, of, size }) {
+				const text = `[step ${step} of ${of} size ${size}] ${filler(sizeOf(size))} PAGE-${step}of${of}`;
+				return { content: [{ type: "text", text }], details: {} };
+			},
+		});
+}
+
+export default workTool();
