@@ -1,4 +1,4 @@
-import { estimateTokens } from "@earendil-works/pi-coding-agent";
+import { convertToLlm, estimateTokens } from "@earendil-works/pi-coding-agent";
 import { isFinishedReply, type Step } from "../storage/branch.ts";
 
 /** A place to divide the conversation: everything before `index` is compacted, and the rest stays verbatim. */
@@ -13,11 +13,14 @@ export function tokensOf(steps: readonly Step[]): number {
 
 /** For each index, the end included: does every tool result from there on have its call from there on? */
 export function findWholeCuts(steps: readonly Step[]): boolean[] {
+	const orphans = findOrphans(steps);
 	const unmatched = new Set<string>();
-	const isWhole = steps.toReversed().map(({ message }) => {
-		if (message.role === "toolResult") unmatched.add(message.toolCallId);
-		for (const id of callsOf(message)) unmatched.delete(id);
-		return unmatched.size === 0;
+	let holdsOrphan = false;
+	const isWhole = steps.toReversed().map((step) => {
+		holdsOrphan ||= orphans.has(step);
+		if (step.message.role === "toolResult") unmatched.add(step.message.toolCallId);
+		for (const id of callsOf(step.message)) unmatched.delete(id);
+		return unmatched.size === 0 && !holdsOrphan;
 	});
 	return [...isWhole.reverse(), true];
 }
@@ -37,12 +40,23 @@ export function nearest<Candidate extends Cut>(cuts: Candidate[], tailTokens: nu
 	return cuts.toSorted((first, second) => distance(first) - distance(second))[0];
 }
 
-/** A damaged session can hold a result whose call an earlier compaction folded away. No provider accepts that. */
+/** A damaged session can hold a result that does not follow its call, which no provider accepts. */
+function findOrphans(steps: readonly Step[]): Set<Step> {
+	let open = new Set<string>();
+	const orphans = steps.filter(({ message }) => {
+		if (message.role === "toolResult") return !open.delete(message.toolCallId);
+		// At the next turn of either side, Pi closes every open call with a made-up result.
+		if (convertToLlm([message]).some(({ role }) => role !== "system")) open = new Set(callsOf(message));
+		return false;
+	});
+	return new Set(orphans);
+}
+
 export function withoutOrphans(steps: readonly Step[]): Step[] {
-	const calls = new Set(steps.flatMap(({ message }) => callsOf(message)));
+	const orphans = findOrphans(steps);
 	return steps.map((step) => {
 		const { message } = step;
-		if (message.role !== "toolResult" || calls.has(message.toolCallId)) return step;
+		if (message.role !== "toolResult" || !orphans.has(step)) return step;
 		const label = { type: "text", text: `Result of an earlier ${message.toolName} call:` } as const;
 		return { ...step, message: { role: "user", content: [label, ...message.content], timestamp: message.timestamp } };
 	});

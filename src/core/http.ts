@@ -51,7 +51,13 @@ export async function send(
 				statusCodes: TRANSIENT_STATUSES,
 				afterStatusCodes: TRANSIENT_STATUSES,
 				maxRetryAfter: MAX_RETRY_AFTER_MS,
-				shouldRetry: ({ error }) => (isHTTPError(error) && asksForLongPause(error.response) ? false : undefined),
+				shouldRetry({ error, retryCount }) {
+					if (!isHTTPError(error) || !TRANSIENT_STATUSES.includes(error.response.status)) return undefined;
+					if (asksForLongPause(error.response)) return false;
+					// `beforeRetry` runs after the pause, and the user should see the reason for a long one at once.
+					work.noteRetry(retryCount + 1, toFailure(error));
+					return undefined;
+				},
 			},
 			hooks: {
 				beforeRetry: [({ error, retryCount }) => work.noteRetry(retryCount + 1, toFailure(error))],

@@ -90,12 +90,16 @@ async function runNative(
 	if (!adapter || !source) return {};
 	const budget = { retainedTokens: checkpoint.retainedTokens, prompts: promptsOnBranch(session) };
 	try {
-		const order = { adapter, source: await source, budget, instructions };
+		const order = { adapter, source: await source, budget, maxTokens: checkpoint.maxTokens, instructions };
 		const connection = other && (await canStandIn(session, adapter, other, own)) ? other : own;
 		const listPrice = turn ? priced(model, turn.reply.usage).cost.total : 0;
 		const priceFactor = turn && listPrice > 0 ? turn.reply.usage.cost.total / listPrice : 1;
 		const native = await work.race(makeCheckpoint(work, connection, { ...order, priceFactor }));
 		noteRouteResult(modelName(model), true);
+		session.checkpointSizes.set(
+			modelName(model),
+			Math.min(native.checkpoint.tokens, work.billed("native")?.output ?? 0),
+		);
 		return native;
 	} catch (error) {
 		const kind = error instanceof Failure ? error.kind : "route";

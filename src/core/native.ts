@@ -18,6 +18,7 @@ export interface NativeOrder {
 	adapter: Adapter;
 	source: Source;
 	budget: Budget;
+	maxTokens?: number;
 	instructions?: string | undefined;
 	/** What the turns cost relative to list prices. A service tier changes it. */
 	priceFactor?: number;
@@ -31,7 +32,7 @@ export interface Native {
 
 /** Asks the provider for a checkpoint of the source request. */
 export async function makeCheckpoint(work: Work, connection: Connection, order: NativeOrder): Promise<Native> {
-	const { adapter, source, budget, instructions, priceFactor = 1 } = order;
+	const { adapter, source, budget, instructions, maxTokens = Number.POSITIVE_INFINITY, priceFactor = 1 } = order;
 	const { model } = connection;
 	const { identity, wireModel } = await probe(work.session, connection, adapter);
 	const { request: ordinary } = await captureRequest(connection, source.messages, () => ({
@@ -48,7 +49,11 @@ export async function makeCheckpoint(work: Work, connection: Connection, order: 
 		send(work, request, (reply) => {
 			const result = adapter.validateResponse({ request, reply, budget });
 			if (result.usage) work.charge("native", model, priced(model, result.usage, priceFactor));
-			return result;
+			// A checkpoint that came out larger than expected may still fit without any retained text.
+			const isTooLarge = result.ok && result.tokens >= maxTokens;
+			return isTooLarge
+				? adapter.validateResponse({ request, reply, budget: { ...budget, retainedTokens: 0 } })
+				: result;
 		});
 	const { state, tokens, summary } = await attempt(built)
 		.catch((error: unknown) => attempt(withoutOptionalFields(built, error)))

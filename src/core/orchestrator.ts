@@ -1,5 +1,4 @@
 import type { SessionBeforeCompactEvent, SessionBeforeCompactResult } from "@earendil-works/pi-coding-agent";
-import { modelName } from "../identity/route.ts";
 import { readBranch } from "../storage/branch.ts";
 import { readCompacted } from "../storage/compacted.ts";
 import { readDetails } from "../storage/details.ts";
@@ -74,8 +73,6 @@ async function finishJob(
 	const { tokensBefore } = event.preparation;
 	const compaction = buildEntry(job, halves, now, { tokensBefore, waitedMs: Date.now() - askedAt });
 	if (job.plan.adapter) session.forecast.lastCompactionMs = halves.elapsedMs;
-	const size = compaction.details.nativeUsage?.output;
-	if (size && "checkpoint" in halves.native) session.checkpointSizes.set(modelName(now.model), size);
 	// Later handlers, and Pi itself if one of them overrules us, read this object. They must not meet a placeholder.
 	if (now.compacted?.importedFrom) event.preparation.previousSummary = compaction.summary;
 	session.handedOver = { job, details: compaction.details };

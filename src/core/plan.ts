@@ -24,8 +24,8 @@ export interface Plan extends Situation {
 	adapter?: Adapter;
 	/** That request as the model got it. Without one it is rebuilt from the branch. */
 	turn?: Turn | undefined;
-	/** How much user text the checkpoint may retain, or why none is asked for. */
-	checkpoint: { retainedTokens: number } | Declined;
+	/** How large the checkpoint and the user text within it may be, or why none is asked for. */
+	checkpoint: { maxTokens: number; retainedTokens: number } | Declined;
 }
 
 export interface Wish {
@@ -82,19 +82,28 @@ export async function planNative(session: Session, situation: Situation, wish: W
 			: previousTokens + conversationTokens - cut.tailTokens;
 	if (promptTokens + coveredTokens > model.contextWindow) return { reason: "the history is larger than the window" };
 
-	const expected = session.checkpointSizes.get(modelName(model)) ?? Math.min(FIRST_CHECKPOINT_GUESS, coveredTokens / 5);
-	const spare = roomForCheckpoint(situation, cut.tailTokens + wish.growthToCome) - expected;
-	// Half, because the guess can be wrong and a checkpoint has to end up smaller than what it covers.
-	const retainedTokens = Math.min(
-		session.settings.replacementTokenBudget,
-		model.contextWindow / 8,
-		spare / 2,
-		Math.max(0, coveredTokens - expected) / 2,
-	);
-	const checkpoint =
-		spare < 0 ? { reason: "the window is too small for a checkpoint beside the kept messages" } : { retainedTokens };
+	const checkpoint = sizeCheckpoint(session, situation, coveredTokens, cut.tailTokens + wish.growthToCome);
 	const { instructions } = wish;
 	return { ...situation, ...choice, cut, firstKeptEntryId, turn, coveredTokens, instructions, checkpoint };
+}
+
+function sizeCheckpoint(
+	session: Session,
+	situation: Situation,
+	coveredTokens: number,
+	tailTokens: number,
+): Plan["checkpoint"] {
+	const { model } = situation;
+	const expected = session.checkpointSizes.get(modelName(model)) ?? Math.min(FIRST_CHECKPOINT_GUESS, coveredTokens / 5);
+	const room = roomForCheckpoint(situation, Math.max(tailTokens, situation.keepRecentTokens));
+	if (room < expected) return { reason: "the window is too small for a checkpoint beside the kept messages" };
+	const maxTokens = Math.min(room, coveredTokens);
+	// Half of what is spare, so that compacting still frees room in a conversation that is mostly user text.
+	const spare = Math.max(0, maxTokens - expected) / 2;
+	return {
+		maxTokens,
+		retainedTokens: Math.min(session.settings.replacementTokenBudget, model.contextWindow / 8, spare),
+	};
 }
 
 /** The remembered request that the reply at `index` answered, if it still stands for everything before that reply. */

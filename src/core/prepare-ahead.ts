@@ -3,7 +3,7 @@ import { maxLead } from "./forecast.ts";
 import { Job } from "./job.ts";
 import { planNative, type Wish } from "./plan.ts";
 import type { Session } from "./session.ts";
-import { isUnchangedSince, readSituation, roomForCheckpoint, type Situation, tailTokensFrom } from "./situation.ts";
+import { isUnchangedSince, readSituation, type Situation, tailTokensFrom } from "./situation.ts";
 
 /** Starts compacting in the background, `growthToCome` tokens before Pi will ask for it. */
 export async function prepare(session: Session, growthToCome: number): Promise<void> {
@@ -14,15 +14,16 @@ export async function prepare(session: Session, growthToCome: number): Promise<v
 	const wish = { tailTokens: Math.max(0, situation.keepRecentTokens - growthToCome), growthToCome };
 	if (session.prepared) {
 		// A failed job stays in place, so that it is not paid for again after every turn.
-		const stale = whyStale(session.prepared, situation, { ...wish, tailTokens: situation.keepRecentTokens });
+		const stale = whyStale(session.prepared, situation);
 		if (!stale) return;
 		session.discardPrepared(stale);
 	}
 
 	const plan = await planNative(session, situation, wish);
-	if (!("cut" in plan) || !plan.turn || session.isClosed) return;
+	if (!("cut" in plan) || !plan.turn || session.isClosed || session.isFreshBranch) return;
 	// Where even a summary frees too little, Pi compacts after every turn and there is nothing to get ahead of.
-	if (roomForCheckpoint(situation, plan.cut.tailTokens + growthToCome) < 0) return;
+	const tailTokens = Math.max(situation.keepRecentTokens, plan.cut.tailTokens + growthToCome);
+	if (situation.promptTokens + tailTokens > situation.threshold - maxLead(situation.threshold)) return;
 	const job = new Job(session, plan);
 	session.prepared = job;
 	session.showStatus();
@@ -32,17 +33,22 @@ export async function prepare(session: Session, growthToCome: number): Promise<v
 /** The prepared job, finished or not, if it is still what Pi is asking for. */
 export function takePrepared(session: Session, situation: Situation, wish: Wish): Job | undefined {
 	const job = session.prepared;
-	const stale = job && (job.hasFailed ? "its summary failed" : whyStale(job, situation, wish));
+	const stale = job && (whyStale(job, situation) ?? whyUnfit(job, situation, wish));
 	if (stale) session.discardPrepared(stale);
 	session.prepared = undefined;
 	return stale ? undefined : job;
 }
 
-function whyStale({ plan, leafId }: Job, now: Situation, wish: Wish): string | undefined {
-	if (wish.instructions) return "the user gave instructions";
+function whyStale({ plan, leafId }: Job, now: Situation): string | undefined {
 	if (!isSameModel(plan.model, now.model)) return "the model changed";
-	if (!isUnchangedSince(now.branch, leafId, plan.firstKeptEntryId)) return "the history changed";
+	return isUnchangedSince(now.branch, leafId, plan.firstKeptEntryId) ? undefined : "the history changed";
+}
+
+function whyUnfit({ plan, hasFailed }: Job, now: Situation, wish: Wish): string | undefined {
+	if (hasFailed) return "its summary failed";
+	if (wish.instructions) return "the user gave instructions";
 	const tailTokens = tailTokensFrom(now, plan.firstKeptEntryId) ?? 0;
-	const maxTail = Math.min(wish.tailTokens + maxLead(now.threshold), now.threshold - now.promptTokens);
+	const piTail = Math.max(wish.tailTokens, now.keepRecentTokens);
+	const maxTail = Math.min(piTail + maxLead(now.threshold), now.threshold - now.promptTokens);
 	return tailTokens > maxTail ? "the conversation outgrew it" : undefined;
 }

@@ -10,8 +10,8 @@ import { probe } from "./capture.ts";
 import { connect } from "./connection.ts";
 import type { Adapter, Payload } from "./contract.ts";
 import { describe } from "./failure.ts";
-import { stringsOf } from "./hidden-text.ts";
 import type { Session } from "./session.ts";
+import { stringsOf } from "./strings.ts";
 
 /** A checkpoint that the route can read. */
 export interface Readable {

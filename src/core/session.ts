@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from "node:util";
 import {
 	type CompactionSettings,
 	type ExtensionAPI,
@@ -12,6 +13,7 @@ import { findRival } from "../storage/rivals.ts";
 import { type Layers, type Settings, settingsFor } from "../storage/settings.ts";
 import { ADAPTER_CHANNEL, type Adapter } from "./contract.ts";
 import { Forecast } from "./forecast.ts";
+import { HiddenTextWatch } from "./hidden-text.ts";
 import type { Job } from "./job.ts";
 import { Registry } from "./registry.ts";
 import { forgetRouteFailures } from "./route-health.ts";
@@ -41,6 +43,7 @@ export class Session {
 	readonly registry: Registry;
 	readonly turns = new Turns();
 	readonly forecast = new Forecast();
+	readonly hiddenText = new HiddenTextWatch();
 	readonly probes = new Map<string, Probe>();
 	/** The size of each model's last checkpoint, without retained text. */
 	readonly checkpointSizes = new Map<string, number>();
@@ -58,6 +61,8 @@ export class Session {
 	isFreshBranch = false;
 	hidesText = false;
 	isClosed = false;
+	#hasReportedRival = false;
+	#piSettings: { compaction: CompactionSettings | undefined; reader: SettingsManager } | undefined;
 
 	constructor(pi: ExtensionAPI, ctx: ExtensionContext, notices: Notices, builtIns: () => Promise<readonly Adapter[]>) {
 		this.pi = pi;
@@ -82,7 +87,12 @@ export class Session {
 
 	/** Pi's own compaction settings for a model, and the context size above which it compacts. */
 	limits(model: PiModel): CompactionSettings & { enabled: boolean; keepRecentTokens: number; threshold: number } {
-		const settings = SettingsManager.inMemory(this.pi.getSettings()).getCompactionSettings(model);
+		const { compaction } = this.pi.getSettings();
+		// Making a reader takes a third of a millisecond, and this runs at every reply.
+		if (!this.#piSettings || !isDeepStrictEqual(compaction, this.#piSettings.compaction)) {
+			this.#piSettings = { compaction, reader: SettingsManager.inMemory({ compaction }) };
+		}
+		const settings = this.#piSettings.reader.getCompactionSettings(model);
 		return { ...settings, threshold: model.contextWindow - settings.reserveTokens };
 	}
 
@@ -100,7 +110,6 @@ export class Session {
 				'for all providers or under "providers".',
 		);
 	}
-	#hasReportedRival = false;
 
 	showStatus(activity?: string): void {
 		if (this.isClosed) return;

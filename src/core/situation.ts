@@ -18,8 +18,8 @@ export interface Situation {
 	keepRecentTokens: number;
 }
 
-/** The share of Pi's threshold that prompt, checkpoint and tail may fill, so that a compaction buys room to work. */
-const FILL_AFTER_COMPACTION = 0.75;
+/** A checkpoint that took more of the room that compacting frees would bring the next compaction much closer. */
+const CHECKPOINT_SHARE_OF_FREE_ROOM = 0.4;
 
 export function readSituation(session: Session, model: PiModel): Situation {
 	const branch = readBranch(session.ctx.sessionManager);
@@ -51,7 +51,7 @@ export function tailFrom(branch: Branch, steps: Step[], entryId: string): Step[]
 
 /** Pi counts only the summary until the next reply, so it would not notice a checkpoint that leaves no room. */
 export function roomForCheckpoint({ threshold, promptTokens }: Situation, tailTokens: number): number {
-	return threshold * FILL_AFTER_COMPACTION - promptTokens - tailTokens;
+	return (threshold - promptTokens - tailTokens) * CHECKPOINT_SHARE_OF_FREE_ROOM;
 }
 
 /** Whether the branch still holds, unedited, what a request or a compaction covered when the leaf was `leafId`. */

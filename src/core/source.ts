@@ -6,10 +6,10 @@ import type { Connection } from "./connection.ts";
 import type { Adapter, Payload } from "./contract.ts";
 import { withoutOrphans } from "./cut.ts";
 import { Failure } from "./failure.ts";
-import { stringsOf } from "./hidden-text.ts";
 import { adaptContext } from "./imported.ts";
 import type { Plan } from "./plan.ts";
 import { place, resolveReplay } from "./replay.ts";
+import { stringsOf } from "./strings.ts";
 import type { Work } from "./work.ts";
 
 /** The ordinary request that both halves of a compaction start from. */

@@ -2,12 +2,12 @@ import { setImmediate } from "node:timers/promises";
 import type { AgentMessage } from "@earendil-works/pi-agent-core";
 import type { AssistantMessage } from "@earendil-works/pi-ai";
 import { calculateContextTokens } from "@earendil-works/pi-coding-agent";
-import { isFinishedReply, readBranch, stepsOf } from "../storage/branch.ts";
+import { isFinishedReply, readBranch } from "../storage/branch.ts";
 import { appendRecord } from "../storage/records.ts";
 import type { Payload } from "./contract.ts";
-import { isAnythingHidden, stringsOf } from "./hidden-text.ts";
 import { lazy } from "./lazy.ts";
 import type { Session } from "./session.ts";
+import { stringsOf } from "./strings.ts";
 import type { Request, Turn } from "./turns.ts";
 
 // Nothing below is loaded until a conversation is about to be compacted, or has been.
@@ -79,12 +79,9 @@ function isLastWord(session: Session, reply: AssistantMessage): boolean {
 /** After a restart no request has been seen, so only a note can say that the branch is not what the model gets. */
 function noteHiddenText(session: Session, { model, replayedBy }: Request, sent: string[]): void {
 	if (session.hidesText) return;
-	const messages = stepsOf(readBranch(session.ctx.sessionManager))
-		// We ourselves may have replaced a placeholder, or dropped a tail that an imported checkpoint covers.
-		.filter(({ message, kept }) => message.role !== "compactionSummary" && !(kept && replayedBy))
-		.map((step) => step.message);
-	const imagesAreSent = model.input.includes("image") && !session.pi.getSettings().images?.blockImages;
-	session.hidesText = isAnythingHidden(messages, sent, imagesAreSent);
+	const areImagesSent = (): boolean => model.input.includes("image") && !session.pi.getSettings().images?.blockImages;
+	const branch = readBranch(session.ctx.sessionManager);
+	session.hidesText = session.hiddenText.isAnythingHidden(branch, sent, replayedBy !== undefined, areImagesSent);
 	if (session.hidesText) appendRecord(session.pi, "hidden", {});
 }
 

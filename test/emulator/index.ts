@@ -57,7 +57,7 @@ export class Emulator implements Provider {
 
 	constructor(options: Options) {
 		this.#options = options;
-		this.sizes = { reply: 2, summary: 20, checkpoint: 200, ...options.sizes };
+		this.sizes = { reply: 2, commentary: 0, summary: 20, checkpoint: 200, ...options.sizes };
 		this.#server = options.tls ? createTlsServer(options.tls) : createServer();
 		this.#server.on("request", (request, response) =>
 			this.#serveHttp(request, response).catch(() => response.destroy()),

@@ -30,7 +30,7 @@ export function remember(lines: Line[]): string {
 }
 
 export function summarise(lines: Line[], tokens: number): string {
-	return `## Goal\n${remember(lines)}\n\n## Critical Context\n`.padEnd(tokens * 4, " and so on").trimEnd();
+	return prose(`## Goal\n${remember(lines)}\n\n## Critical Context\n`, tokens);
 }
 
 export function kindOfPrompt(system: string, lastMessage: string): Kind {
@@ -48,9 +48,15 @@ export function answer({ kind, lines, tools }: Exchange, { sizes }: Provider, ma
 	const calls: NonNullable<Answer["calls"]> = asked ? JSON.parse(asked) : [];
 	if (step < of) calls.push({ name: "work", arguments: { step: step + 1, of, size } });
 	const declared = tools.map((name) => name.toLowerCase());
-	if (mayCallTools && calls.length > 0 && calls.every((call) => declared.includes(call.name))) return { calls };
+	if (mayCallTools && calls.length > 0 && calls.every((call) => declared.includes(call.name))) {
+		return { calls, text: sizes.commentary > 0 ? prose("Next step.", sizes.commentary) : undefined };
+	}
 	if (/\brecall\b/i.test(last)) return { text: `I recall: ${knownFacts(lines).join(" ")}` };
-	return { text: "Done.".padEnd(sizes.reply * 4, " and so on").trimEnd() };
+	return { text: prose("Done.", sizes.reply) };
+}
+
+function prose(opening: string, tokens: number): string {
+	return opening.padEnd(tokens * 4, " and so on").trimEnd();
 }
 
 export function outputTokens({ text = "", calls }: Answer): number {

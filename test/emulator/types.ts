@@ -52,7 +52,8 @@ export interface Provider {
 	cache: PromptCache;
 	/** The context window of a model, in tokens. */
 	windowOf(backend: string, model: string): number;
-	sizes: { reply: number; summary: number; checkpoint: number };
+	/** In tokens. `commentary` is what the model writes beside a tool call. */
+	sizes: { reply: number; commentary: number; summary: number; checkpoint: number };
 }
 
 export type Reply = { json: object } | { events: object[] };

@@ -1,6 +1,5 @@
 import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
-import { setTimeout as sleep } from "node:timers/promises";
 import {
 	createAgentSessionFromServices,
 	createAgentSessionRuntime,
@@ -159,11 +158,4 @@ export async function startPi(t, options = {}) {
 		assert.doesNotMatch([...pi.notices, ...pi.statuses].join(), /s3cret/);
 	});
 	return pi;
-}
-
-export async function until(condition) {
-	for (let waited = 0; !condition(); waited += 5) {
-		assert.ok(waited < 30_000, `still waiting for ${condition}`);
-		await sleep(5);
-	}
 }

@@ -1,0 +1,113 @@
+import { execFile, execFileSync, spawn } from "node:child_process";
+import { once } from "node:events";
+import { join } from "node:path";
+import { createInterface } from "node:readline";
+import { promisify } from "node:util";
+import { until } from "./until.ts";
+
+export const CHECKOUT = join(import.meta.dirname, "..", "..");
+export const CLI = join(CHECKOUT, "node_modules", "@earendil-works", "pi-coding-agent", "dist", "bundle", "cli.js");
+export const WORK_TOOL = ["-e", join(import.meta.dirname, "work-tool.ts")];
+export const EXTENSION = ["-e", CHECKOUT];
+
+/** Runs Pi's CLI to its end. It rejects unless the exit code is 0. */
+export function runPi(home, args, env = {}) {
+	const running = promisify(execFile)(process.execPath, [CLI, ...args], {
+		cwd: home.cwd,
+		env: { ...home.env, ...env },
+	});
+	running.child.stdin.end();
+	return running;
+}
+
+/** Pi's CLI in RPC mode. */
+export class RpcPi {
+	events = [];
+	#requests = 0;
+	#waiting = new Set();
+
+	constructor(home, args) {
+		const options = { cwd: home.cwd, env: home.env, stdio: ["pipe", "pipe", "inherit"] };
+		this.child = spawn(process.execPath, [CLI, "--mode", "rpc", ...args], options);
+		this.exited = once(this.child, "exit");
+		createInterface({ input: this.child.stdout }).on("line", (line) => {
+			const event = JSON.parse(line);
+			this.events.push(event);
+			for (const notify of this.#waiting) notify(event);
+		});
+	}
+
+	get notices() {
+		return this.events.filter((event) => event.method === "notify").map((event) => event.message);
+	}
+
+	next(isWanted) {
+		const { promise, resolve, reject } = Promise.withResolvers();
+		const notify = (event) => isWanted(event) && resolve(event);
+		this.#waiting.add(notify);
+		this.exited.then(() => reject(new Error("Pi has exited")));
+		return promise.finally(() => this.#waiting.delete(notify));
+	}
+
+	/** Resolves with Pi's response, successful or not. */
+	send(type, fields = {}) {
+		const id = String(++this.#requests);
+		this.child.stdin.write(`${JSON.stringify({ id, type, ...fields })}\n`);
+		return this.next((event) => event.type === "response" && event.id === id);
+	}
+
+	async prompt(message) {
+		await Promise.all([this.next((event) => event.type === "agent_settled"), this.send("prompt", { message })]);
+	}
+
+	async stop() {
+		this.child.stdin.end();
+		return (await this.exited)[0];
+	}
+}
+
+export function hasTmux() {
+	try {
+		return Boolean(execFileSync("tmux", ["-V"]));
+	} catch {
+		return false;
+	}
+}
+
+/** Pi's terminal UI, in a tmux server of its own. */
+export class TerminalPi {
+	constructor(home, args, columns = 120) {
+		const socket = join(home.root, "tmux");
+		this.tmux = (...words) => execFileSync("tmux", ["-u", "-S", socket, ...words], { env: home.env, encoding: "utf8" });
+		this.tmux("new-session", "-d", "-x", String(columns), "-y", "60", "-c", home.cwd, process.execPath, CLI, ...args);
+	}
+
+	get screen() {
+		return this.tmux("capture-pane", "-p");
+	}
+
+	type(text) {
+		this.tmux("send-keys", "-l", text);
+	}
+
+	press(key) {
+		this.tmux("send-keys", key);
+	}
+
+	/** The trailing space closes a completion list, which would otherwise take the Enter. */
+	async submit(text) {
+		this.type(`${text} `);
+		await until(() => this.screen.includes(text.slice(-12)));
+		this.press("Enter");
+	}
+
+	shows(pattern) {
+		return until(() => pattern.test(this.screen)).catch(() => {
+			throw new Error(`${pattern} is not on the screen:\n${this.screen}`);
+		});
+	}
+
+	stop() {
+		this.tmux("kill-server");
+	}
+}
