@@ -1,7 +1,7 @@
 import { type ExtensionAPI, type ExtensionContext, VERSION } from "@earendil-works/pi-coding-agent";
-import { lazy } from "./core/lazy.ts";
 import { Session } from "./core/session.ts";
 import { onContext, onMessageEnd, onRequest, onRouteChange } from "./core/turn-hooks.ts";
+import { lazy } from "./lazy.ts";
 import { createNotices } from "./ui/notices.ts";
 
 const OLDEST_PI = "1.9.1";

@@ -31,6 +31,7 @@ export async function adaptContext(
 		message.role === "compactionSummary" && message.summary === compacted.entry.summary;
 	if (messages.filter(isSummary).length !== 1) {
 		session.reportRival(compacted.importedFrom);
+		session.unplaceable.add(compacted.entry.id);
 		return messages;
 	}
 

@@ -1,11 +1,11 @@
 import { calculateCost, type Usage } from "@earendil-works/pi-ai";
 import type { PiModel } from "../identity/route.ts";
+import { lazy } from "../lazy.ts";
 import type { StoredCheckpoint } from "../storage/details.ts";
 import { captureRequest, probe } from "./capture.ts";
 import type { Connection } from "./connection.ts";
 import type { Adapter, Budget, CompactionRequest, TokenUsage } from "./contract.ts";
 import { Failure } from "./failure.ts";
-import { lazy } from "./lazy.ts";
 import type { Source } from "./source.ts";
 import type { Work } from "./work.ts";
 

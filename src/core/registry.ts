@@ -1,5 +1,5 @@
+import { lazy } from "../lazy.ts";
 import type { Adapter, Route } from "./contract.ts";
-import { lazy } from "./lazy.ts";
 
 const thirdParty = lazy(() => import("./third-party.ts"));
 
@@ -55,6 +55,9 @@ export class Registry {
 
 		const refusal: Declined | undefined = eligible.find(({ reason }) => reason);
 		if (refusal) return { reason: refusal.reason, important: refusal.important };
+		if (protocol !== "auto" && !(await this.ids()).includes(protocol)) {
+			return { reason: `no adapter for ${protocol} is installed` };
+		}
 		return claims.length > 0 && eligible.length === 0 ? { reason: `${protocol} does not work on ${route.api}` } : {};
 	}
 }

@@ -48,7 +48,7 @@ export async function resolveReplay(
 
 	const choice = await session.registry.choose(routeOf(session.ctx.modelRegistry, model), checkpoint.protocol);
 	if (!("adapter" in choice)) {
-		return { why: choice.reason ?? `no adapter for ${checkpoint.protocol} is installed`, suspended: true };
+		return { why: choice.reason ?? `${checkpoint.protocol} does not work on ${model.api}`, suspended: true };
 	}
 	// Other formats never recorded extensions' headers, and their tail is dropped before those headers are known.
 	const headers: ProviderHeaders | undefined = importedFrom ? undefined : session.turns.headersFor(model);

@@ -16,6 +16,8 @@ const PIECES_AT_ONCE = 4;
 /** Each round either halves the piece size or summarises the pieces, so this bounds what a bad model can cost. */
 const MAX_ROUNDS = 5;
 const ROOM_FOR_ANSWER = 12_000;
+/** Pi caps an answer at what is left of the window, less this. */
+const PI_SAFETY_TOKENS = 4096;
 /** For a virtual model that does not state its window. */
 const ASSUMED_WINDOW = 128_000;
 const REFUSAL = /^(I['’]m sorry|I am sorry|Sorry|I (can['’]t|cannot|won['’]t)|I(['’]m| am) (unable|not able))\b[^\n]*$/;
@@ -92,7 +94,7 @@ function transcriptOf(messages: AgentMessage[]): string {
 /** In characters, at Pi's estimate of four to a token. */
 function pieceLength({ contextWindow }: PiModel, { previousSummary = "" }: SummaryWishes): number {
 	const window = contextWindow || ASSUMED_WINDOW;
-	const room = 4 * (window - Math.min(ROOM_FOR_ANSWER, window / 4));
+	const room = 4 * Math.max(window / 8, window - PI_SAFETY_TOKENS - Math.min(ROOM_FOR_ANSWER, window / 4));
 	return Math.max(room / 4, room - previousSummary.length);
 }
 

@@ -1,8 +1,12 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { type ExtensionContext, getAgentDir } from "@earendil-works/pi-coding-agent";
+import { lazy } from "../lazy.ts";
 import { isTrusted, projectFile } from "./config-files.ts";
 import type { Layer, Layers, Settings } from "./settings.ts";
+
+// Most users have no file, so they do not pay for the parser.
+const settingsFile = lazy(() => import("./settings-file.ts"));
 
 const FILE_NAME = "pi-provider-compaction.json";
 const SWITCHES: Record<string, { on: Partial<Settings>; off: Partial<Settings> }> = {
@@ -22,9 +26,11 @@ export async function loadSettings(
 
 	const files: Layer[] = [];
 	for (const path of paths) {
-		// Most users have no file, so they do not pay for the parser.
-		const { readSettingsFile } = await import("./settings-file.ts");
-		files.push(...(await readSettingsFile(path, listProtocols, report)));
+		try {
+			files.push(...(await (await settingsFile()).readSettingsFile(path, listProtocols, report)));
+		} catch (error) {
+			report(`${path} is ignored: ${error instanceof Error ? error.message : error}.`);
+		}
 	}
 	return { files, environment: readEnvironment(report) };
 }

@@ -1,13 +1,10 @@
-import { type ParseError, parse, printParseErrorCode } from "jsonc-parser";
-import { Type } from "typebox";
+import { getNodeValue, type Node, type ParseError, parseTree, printParseErrorCode } from "jsonc-parser";
 import { Value } from "typebox/value";
 import { readConfigFile } from "./config-files.ts";
 import type { Layer, Settings } from "./settings.ts";
 import { KEYS } from "./settings-schema.ts";
 
-const JsonObject = Type.Record(Type.String(), Type.Unknown());
-
-/** Every valid key applies. Each of the others, or a file that cannot be read, is reported once. */
+/** Every valid key applies. Each of the others is reported once. A file that cannot be read throws. */
 export async function readSettingsFile(
 	path: string,
 	listProtocols: () => Promise<string[]>,
@@ -15,47 +12,50 @@ export async function readSettingsFile(
 ): Promise<Layer[]> {
 	const reject = (key: string, problem: string): void => report(`${path}: "${key}" ${problem}. It is ignored.`);
 
-	async function readLayer(object: Record<string, unknown>, scope?: string): Promise<Layer> {
+	function membersOf(node: Node | undefined, prefix: string): Map<string, Node> {
+		const members = new Map<string, Node>();
+		if (node && node.type !== "object") reject(prefix.slice(0, -1), "must be an object");
+		for (const { children: [key, value] = [] } of node?.type === "object" ? (node.children ?? []) : []) {
+			if (members.has(key?.value)) report(`${path}: "${prefix}${key?.value}" is given twice. The last one applies.`);
+			if (value) members.set(key?.value, value);
+		}
+		return members;
+	}
+
+	async function readValues(members: Map<string, Node>, prefix: string): Promise<Layer["values"]> {
 		const values: Record<string, unknown> = {};
-		for (const [key, value] of Object.entries(object)) {
+		for (const [key, node] of members) {
+			const value: unknown = getNodeValue(node);
 			const problem = await findProblem(key, value, listProtocols);
-			if (problem) reject(scope === undefined ? key : `providers.${scope}.${key}`, problem);
+			if (problem) reject(prefix + key, problem);
 			else values[key] = value;
 		}
-		return { source: path, scope, values };
+		return values;
 	}
 
-	let file: Record<string, unknown>;
-	try {
-		file = parseObject(readConfigFile(path));
-	} catch (error) {
-		report(`${path} is ignored: ${error instanceof Error ? error.message : error}.`);
-		return [];
-	}
+	const general = membersOf(parseObject(readConfigFile(path)), "");
+	const providers = membersOf(general.get("providers"), "providers.");
+	for (const key of ["$schema", "providers"]) general.delete(key);
 
-	const { $schema: _editorHint, providers = {}, ...general } = file;
-	const layers = [await readLayer(general)];
-	if (!Value.Check(JsonObject, providers)) {
-		reject("providers", 'must be an object with "provider" or "provider/model" keys');
-		return layers;
-	}
-	for (const [scope, object] of Object.entries(providers)) {
-		if (Value.Check(JsonObject, object)) layers.push(await readLayer(object, scope));
-		else reject(`providers.${scope}`, "must be an object of settings");
+	const layers: Layer[] = [{ source: path, values: await readValues(general, "") }];
+	for (const [scope, node] of providers) {
+		const prefix = `providers.${scope}.`;
+		layers.push({ source: path, scope, values: await readValues(membersOf(node, prefix), prefix) });
 	}
 	return layers;
 }
 
-function parseObject(text: string): Record<string, unknown> {
+/** `undefined` for a file that is empty but for comments. */
+function parseObject(text: string): Node | undefined {
 	const errors: ParseError[] = [];
-	const value: unknown = parse(text, errors, { allowTrailingComma: true, allowEmptyContent: true }) ?? {};
+	const root = parseTree(text, errors, { allowTrailingComma: true, allowEmptyContent: true });
 	const [first] = errors;
 	if (first) {
-		const line = text.slice(0, first.offset).split("\n").length;
+		const line = text.slice(0, first.offset).split(/\r\n?|\n/).length;
 		throw new Error(`it is not JSON in UTF-8 (${printParseErrorCode(first.error)} on line ${line})`);
 	}
-	if (!Value.Check(JsonObject, value)) throw new Error("it must hold one JSON object");
-	return value;
+	if (root && root.type !== "object") throw new Error("it must hold one JSON object");
+	return root;
 }
 
 async function findProblem(

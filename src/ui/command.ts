@@ -17,7 +17,8 @@ const SUBCOMMANDS = new Map<string, Subcommand>([
 ]);
 
 export function complete(prefix: string): { value: string; label: string; description: string }[] | null {
-	const matches = [...SUBCOMMANDS].filter(([name]) => name.startsWith(prefix.trim()));
+	// An open list would take the Enter that is meant to run a finished command.
+	const matches = [...SUBCOMMANDS].filter(([name]) => name.startsWith(prefix) && name !== prefix);
 	return matches.length > 0
 		? matches.map(([name, { description }]) => ({ value: name, label: name, description }))
 		: null;

@@ -3,12 +3,30 @@ import { once } from "node:events";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { promisify } from "node:util";
+import { Emulator } from "../emulator/index.ts";
+import { Home } from "./home.ts";
 import { until } from "./until.ts";
 
 export const CHECKOUT = join(import.meta.dirname, "..", "..");
 export const CLI = join(CHECKOUT, "node_modules", "@earendil-works", "pi-coding-agent", "dist", "bundle", "cli.js");
 export const WORK_TOOL = ["-e", join(import.meta.dirname, "work-tool.ts")];
 export const EXTENSION = ["-e", CHECKOUT];
+
+/** An emulator and a scratch home for one test. What `cleanUp` is given runs before they are removed. */
+export async function startHome(t, options = {}) {
+	const emulator = await Emulator.start();
+	const home = new Home(emulator, options);
+	const steps = [];
+	t.after(async () => {
+		try {
+			for (const step of steps) await step();
+		} finally {
+			emulator.close();
+			home.remove();
+		}
+	});
+	return { home, emulator, cleanUp: (step) => steps.push(step) };
+}
 
 /** Runs Pi's CLI to its end. It rejects unless the exit code is 0. */
 export function runPi(home, args, env = {}) {
@@ -97,7 +115,7 @@ export class TerminalPi {
 	/** The trailing space closes a completion list, which would otherwise take the Enter. */
 	async submit(text) {
 		this.type(`${text} `);
-		await until(() => this.screen.includes(text.slice(-12)));
+		await until(() => this.screen.includes(text.slice(-12)) && !this.screen.includes("→"));
 		this.press("Enter");
 	}
 

@@ -81,6 +81,6 @@ export class Home {
 	}
 
 	remove() {
-		rmSync(this.root, { recursive: true, force: true });
+		rmSync(this.root, { recursive: true, force: true, maxRetries: 5 });
 	}
 }
