@@ -5,7 +5,7 @@ export function filler(length) {
 }
 
 /** The tool that the scripted model calls in a loop. Each result ends in a fact, past what Pi's summariser reads. */
-export function workTool(sizeOf = (size) => size) {
+export function workTool(sizeOf = (size) => size, format = undefined) {
 	return (pi) =>
 		pi.registerTool({
 			name: "work",
@@ -13,7 +13,8 @@ export function workTool(sizeOf = (size) => size) {
 			description: "Does one step of the work.",
 			parameters: Type.Object({ step: Type.Number(), of: Type.Number(), size: Type.Number() }),
 			async execute(_id, { step, of, size }) {
-				const text = `[step ${step} of ${of} size ${size}] ${filler(sizeOf(size))} PAGE-${step}of${of}`;
+				const [progress, body] = [`[step ${step} of ${of} size ${size}]`, filler(sizeOf(size))];
+				const text = format?.(progress, body) ?? `${progress} ${body} PAGE-${step}of${of}`;
 				return { content: [{ type: "text", text }], details: {} };
 			},
 		});
