@@ -28,7 +28,7 @@ describe("status", () => {
 		assert.match(report, /Route +openai\/gpt-6.2-sol \(openai-responses\)\n +Endpoint +127.0.0.1:\d+\n/);
 		assert.match(report, /Protocol +remote-v2 \(the best match/);
 		assert.match(report, /Next request +the checkpoint/);
-		assert.match(report, /maxRetries = 4, from .*pi-provider-compaction.json/);
+		assert.match(report, /from .*pi-provider-compaction.json\n +maxRetries = 4\n/);
 		assert.deepEqual(numbersIn(report, "Cost"), [Number(usage.cost.total.toFixed(4)), 100]);
 		const [before, after] = numbersIn(report, "Size");
 		const next = await pi.prompt();

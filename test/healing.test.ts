@@ -58,12 +58,22 @@ for (const fault of [
 	test(`an unrelated error keeps the checkpoint: ${JSON.stringify(fault)}`, async (t) => {
 		const { pi, facts } = await compacted(t, {});
 		pi.emulator.fail("turn", fault);
-		assert.equal((await pi.tryPrompt("Go on.")).stopReason, "error");
+		for (let prompt = 0; prompt < 3; prompt++) assert.equal((await pi.tryPrompt("Go on.")).stopReason, "error");
 		pi.emulator.recover();
 		assertOnCheckpoint(await pi.prompt(), facts);
 		assertNotices(pi);
 	});
 }
+
+test("a refusal in words that no adapter knows heals at the second prompt, also across a restart", async (t) => {
+	const { pi, facts } = await compacted(t, { route: "gateway" });
+	pi.emulator.fail("turn", error("Upstream says no."), 2);
+	assert.equal((await pi.tryPrompt("Go on.")).stopReason, "error");
+	await pi.restart();
+	assertOnSummary(await pi.prompt(), facts);
+	assertNotices(pi, /retired, because the provider refused it/);
+	assertOnSummary(await pi.prompt(), facts);
+});
 
 for (const route of [...MAIN_ROUTES, "xai", "anthropic"]) {
 	test(`on ${route} a compaction request that is refused retires the checkpoint and saves the summary`, async (t) => {

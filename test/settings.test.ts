@@ -17,7 +17,7 @@ const inProject = (home, content) => home.write(join(home.cwd, ".pi", FILE), con
 
 /** The settings that differ from the defaults, as the status command lists them. */
 async function changed(pi) {
-	return [...(await pi.command()).matchAll(/(\w+ = \S+), from/g)].map((match) => match[1]);
+	return (await pi.command()).match(/\w+ = \w+/g)?.sort() ?? [];
 }
 
 describe("a file as people save it gives the same settings", () => {

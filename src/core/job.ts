@@ -7,7 +7,7 @@ import { acceptsPayloadOf, findCompactionModel } from "./compaction-model.ts";
 import { type Connection, connect } from "./connection.ts";
 import type { Adapter } from "./contract.ts";
 import { Failure } from "./failure.ts";
-import { REFUSED, retireWithNotice } from "./healing.ts";
+import { retireWithNotice } from "./healing.ts";
 import { makeCheckpoint, type Native, priced } from "./native.ts";
 import type { Plan } from "./plan.ts";
 import { makeSummary } from "./portable.ts";
@@ -105,7 +105,7 @@ async function runNative(
 		const kind = error instanceof Failure ? error.kind : "route";
 		if (kind === "route" && !work.signal.aborted) noteRouteResult(modelName(model), false);
 		// The notice about retiring already says that the summary is used.
-		if (kind === "refused" && retireWithNotice(session, plan.compacted?.entry.id, REFUSED)) return {};
+		if (kind === "refused" && retireWithNotice(session, plan.compacted?.entry.id)) return {};
 		return { reason: work.describe(error) };
 	}
 }

@@ -34,6 +34,7 @@ export async function resolveReplay(
 ): Promise<Readable | Unreadable> {
 	if (!checkpoint) return { why: "the last compaction holds no usable checkpoint" };
 	if (retired !== undefined) return { why: `the checkpoint was retired (${retired})` };
+	if (session.withheld === entry.id) return { why: "the checkpoint may be causing an error" };
 	if (!importedFrom && session.settings.protocol === "none") return { why: 'the protocol is set to "none"' };
 	if (importedFrom && session.unplaceable.has(entry.id)) return { why: "the checkpoint did not fit into a request" };
 

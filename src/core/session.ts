@@ -35,7 +35,7 @@ export interface Probe {
 	result: Promise<{ identity: Identity; wireModel: unknown }>;
 }
 
-/** What is remembered while one Pi session is open. Nothing here decides what replays: that is read from the branch. */
+/** What is remembered while one Pi session is open. What may be replayed is not: that is read from the branch. */
 export class Session {
 	readonly pi: ExtensionAPI;
 	readonly ctx: ExtensionContext;
@@ -55,6 +55,8 @@ export class Session {
 	prepared: Job | undefined;
 	/** The job whose entry Pi has been given but has not yet saved. */
 	handedOver: { job: Job; details: unknown } | undefined;
+	/** The compaction whose checkpoint is left out for the rest of this run, to see whether it causes an error. */
+	withheld: string | undefined;
 	/** What the model gets for the compacted history, as last worked out. */
 	carrying: "checkpoint" | "summary" | undefined;
 	/** The user has just moved to this branch and may only be looking around. */

@@ -47,6 +47,7 @@ export async function onMessageEnd(session: Session, message: AgentMessage): Pro
 	noteHiddenText(session, request, sent);
 
 	if (isFinishedReply(message)) {
+		if (session.withheld) (await healing()).retireWithNotice(session, session.withheld);
 		const characters = sent.reduce((sum, text) => sum + text.length, 0);
 		onReply(session, { ...request, reply: message, tokens: calculateContextTokens(message.usage), characters });
 	} else if (request.replayedBy && message.stopReason === "error") {

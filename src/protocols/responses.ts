@@ -22,6 +22,8 @@ const REFUSALS: readonly RegExp[] = [
 	/invalid_encrypted_content/,
 	/encrypted content .*could not be (verified|decrypted)/i,
 	/conflicting authenticated continuation identities/i,
+	// xAI, also behind a gateway.
+	/could not decode the compaction blob/i,
 	// A gateway that has stopped forwarding the item.
 	/(invalid|unknown|unsupported)[^.]{0,40}['"`]compaction['"`]/i,
 ];

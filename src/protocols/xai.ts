@@ -9,5 +9,4 @@ export const xaiCompact: Adapter = {
 	claims: ({ provider }) => (provider === "xai" ? { priority: 2 } : { reason: "this variant is for xAI" }),
 	// The item holds the system prompt of its day. The current one follows it, since it may have changed.
 	projectReplay: replayFirst,
-	isRefusal: (text) => /could not decode the compaction blob/i.test(text) || responsesCompact.isRefusal(text),
 };

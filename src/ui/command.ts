@@ -11,9 +11,9 @@ interface Subcommand {
 }
 
 const SUBCOMMANDS = new Map<string, Subcommand>([
-	["status", { description: "Route, protocol, last compaction and settings", run: statusReport }],
-	["check", { description: "A small real round trip on this route (billed)", run: checkReport }],
-	["retire", { description: "Use the text summary on this branch from here on", run: retireCheckpoint }],
+	["status", { description: "Route, last compaction and settings", run: statusReport }],
+	["check", { description: "Try this route with a small, billed call", run: checkReport }],
+	["retire", { description: "Use the text summary from here on", run: retireCheckpoint }],
 ]);
 
 export function complete(prefix: string): { value: string; label: string; description: string }[] | null {

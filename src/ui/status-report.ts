@@ -92,11 +92,16 @@ function describePrepared({ isRunning, hasFailed }: NonNullable<Session["prepare
 
 function describeSettings(session: Session, model: PiModel): string[] {
 	const layers = layersFor(session.layers, model);
-	const lines = (Object.keys(DEFAULT_SETTINGS) as (keyof Settings)[]).flatMap((key) => {
+	const inForce = Object.keys(DEFAULT_SETTINGS).flatMap((key) => {
 		const layer = layers.findLast(({ values }) => key in values);
-		const scope = layer?.scope === undefined ? "" : `, providers.${layer.scope}`;
-		return layer ? [`${key} = ${JSON.stringify(layer.values[key])}, from ${layer.source}${scope}`] : [];
+		return layer ? [{ ...layer, key: key as keyof Settings }] : [];
 	});
+	const lines = [...Map.groupBy(inForce, ({ source }) => source)].flatMap(([source, settings]) => [
+		`from ${source}`,
+		...settings.map(
+			({ key, values, scope }) => `  ${key} = ${JSON.stringify(values[key])}${scope ? `, for ${scope}` : ""}`,
+		),
+	]);
 	lines.push(lines.length > 0 ? "all others are defaults" : "all defaults");
 	return lines.map((line, index) => row(index === 0 ? "Settings" : "", line));
 }
