@@ -3,6 +3,7 @@ import { test } from "node:test";
 import { assertNotices, assertOnCheckpoint, assertOnSummary } from "./support/expect.ts";
 import { startPi } from "./support/pi.ts";
 import { MAIN_ROUTES } from "./support/routes.ts";
+import { until } from "./support/until.ts";
 
 async function compacted(t, options) {
 	const pi = await startPi(t, options);
@@ -64,6 +65,24 @@ for (const fault of [
 		assertNotices(pi);
 	});
 }
+
+test("a turn finishes when a background compaction has met the same refusal first", async (t) => {
+	const { pi, facts } = await compacted(t, {});
+	const isRetired = () => pi.file.includes("compaction:retired");
+	pi.session.subscribe(({ type, message }) => {
+		if (type !== "message_end" || !(message.usage?.totalTokens > 37_500) || isRetired()) return;
+		pi.emulator.vault.rotate();
+		pi.emulator.fail("turn", { hold: until(isRetired) }, 1);
+	});
+	assertOnSummary(await pi.work(14, 12_000), facts);
+	assert.deepEqual(
+		failures(pi)
+			.map((exchange) => exchange.kind)
+			.sort(),
+		["native", "summary", "turn"],
+	);
+	assertNotices(pi, /retired, because the provider refused it/);
+});
 
 test("a refusal in words that no adapter knows heals at the second prompt, also across a restart", async (t) => {
 	const { pi, facts } = await compacted(t, { route: "gateway" });

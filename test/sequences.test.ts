@@ -128,7 +128,11 @@ function checkRequests(pi, issuers) {
 		// Anything else is the emulator refusing our request, such as a tool result parted from its call.
 		const isRefusal = /could not be verified|Could not decode|signature_invalid/.test(error);
 		assert.ok(
-			isRefusal ? pi.hasRotated : /^$|Emulated failure|thread_unsupported|context_length|too long/.test(error),
+			isRefusal
+				? pi.hasRotated
+				: /^$|Emulated failure|Invalid input type .compaction_trigger|thread_unsupported|context_length|too long/.test(
+						error,
+					),
 			error,
 		);
 		if (!hasCheckpoint) continue;

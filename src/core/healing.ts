@@ -29,13 +29,12 @@ export function heal(session: Session, { replayedBy, compactionId }: Request, re
 	if (isOverflow || replayedBy?.isRefusal(reply.errorMessage ?? "")) {
 		const reason = isOverflow ? "it no longer fits the window" : REFUSED;
 		// Pi answers an overflow by compacting and a transient error by retrying. The checkpoint goes only if that fails.
-		const isRetired = isFinalError(reply) && retireWithNotice(session, compactionId, reason);
-		resumeTurn(session, reply, () => isRetired || retireWithNotice(session, compactionId, reason));
+		if (isFinalError(reply)) retireWithNotice(session, compactionId, reason);
+		resumeTurn(session, reply, () => retireWithNotice(session, compactionId, reason));
 	} else if (isFinalError(reply) && failedBefore(session)) {
 		// No adapter knows every wording. A turn that then succeeds without the checkpoint proves it refused.
 		resumeTurn(session, reply, () => {
 			session.withheld = compactionId;
-			return true;
 		});
 	}
 }
@@ -52,13 +51,14 @@ function failedBefore({ ctx }: Session): boolean {
 	return previous !== undefined && isFinalError(previous);
 }
 
-/** If the run is about to end on `reply` and `changeCourse` does so, omits that reply and has Pi ask again. */
-function resumeTurn(session: Session, reply: AssistantMessage, changeCourse: () => boolean): void {
+/** If the run is about to end on `reply`, changes course, omits that reply and has Pi ask again. */
+function resumeTurn(session: Session, reply: AssistantMessage, changeCourse: () => void): void {
 	// Any handler of this event makes Pi rebuild the whole branch, so there is one only while it is needed.
 	const stopSettling = session.pi.on("agent_before_settle", (event) => {
 		stopSettling();
 		const last = readBranch(session.ctx.sessionManager).entries.findLast((entry) => entry.type === "message");
-		if (last?.message !== reply || !changeCourse()) return undefined;
+		if (last?.message !== reply) return undefined;
+		changeCourse();
 		const omission = { type: "context_edit", targetId: last.id, replacement: null } as const;
 		return { entries: [...event.entries, omission], continue: true };
 	});

@@ -45,6 +45,8 @@ export class Home {
 		this.write("settings.json", {
 			defaultProvider: ROUTES[route].provider,
 			defaultModel: ROUTES[route].model,
+			// Pi 1.9 would open on a full-screen introduction.
+			radiusIntroShown: true,
 			retry: { baseDelayMs: 1 },
 			...pi,
 			compaction: { reserveTokens: 10_000, keepRecentTokens: 1000, ...pi.compaction },
