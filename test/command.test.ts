@@ -101,6 +101,16 @@ describe("check", () => {
 		});
 	}
 
+	test("is cancelled when the session ends", async (t) => {
+		const pi = await startPi(t);
+		pi.emulator.hold("native");
+		const checking = pi.command("check");
+		await until(() => pi.emulator.all("native").length === 1);
+		await pi.runtime.newSession();
+		assert.equal(await checking, undefined);
+		await until(() => pi.emulator.last("native").abandoned);
+	});
+
 	test("names the opt-in under Sign in with ChatGPT, and sends nothing", async (t) => {
 		const pi = await startPi(t, { route: "chatgpt", settings: { providers: {} } });
 		assert.match(await pi.command("check"), /Protocol +failed: .*"context-management"/);

@@ -10,6 +10,15 @@ import { filler, workTool } from "./support/work-tool.ts";
 
 const { MODEL_TEST_RUNS = 60, MODEL_TEST_SEED = 1, MODEL_TEST_MINUTES = 10 } = process.env;
 
+/** Any other error is the emulator refusing a request of ours, such as a tool result parted from its call. */
+const EXPECTED_ERRORS = [
+	/^$|Emulated failure/,
+	/thread_unsupported/,
+	/context_length_exceeded|prompt is too long/,
+	// The settings named a protocol that this backend lacks.
+	/Invalid input type 'compaction_trigger'|Unsupported parameter: context_management/,
+];
+
 const route = fc.constantFrom("openai", "codex", "azure", "gateway", "secondGateway", "xai", "anthropic", "other");
 const fault = fc.constantFrom(
 	{ status: 400 },
@@ -125,16 +134,8 @@ function checkEntries(pi, issuers) {
 
 function checkRequests(pi, issuers) {
 	for (const { backend, body, hasCheckpoint, error = "" } of pi.emulator.exchanges) {
-		// Anything else is the emulator refusing our request, such as a tool result parted from its call.
 		const isRefusal = /could not be verified|Could not decode|signature_invalid/.test(error);
-		assert.ok(
-			isRefusal
-				? pi.hasRotated
-				: /^$|Emulated failure|Invalid input type .compaction_trigger|thread_unsupported|context_length|too long/.test(
-						error,
-					),
-			error,
-		);
+		assert.ok(isRefusal ? pi.hasRotated : EXPECTED_ERRORS.some((expected) => expected.test(error)), error);
 		if (!hasCheckpoint) continue;
 		const sent = JSON.stringify(body);
 		const { provider } = Object.values(ROUTES).find(({ path }) => path.split("/")[1] === backend);

@@ -2,15 +2,15 @@ import type { SessionBeforeCompactEvent, SessionBeforeCompactResult } from "@ear
 import { readBranch } from "../storage/branch.ts";
 import { readCompacted } from "../storage/compacted.ts";
 import { readDetails } from "../storage/details.ts";
-import { buildEntry } from "./entry.ts";
 import { describe } from "./failure.ts";
-import { Job } from "./job.ts";
-import { planNative, planSummary } from "./plan.ts";
+import { buildEntry } from "./job/entry.ts";
+import { Job } from "./job/job.ts";
+import { planNative, planSummary } from "./plan/plan.ts";
+import { isUnchangedSince, readSituation, tailTokensFrom } from "./plan/situation.ts";
 import { takePrepared } from "./prepare-ahead.ts";
 import type { Declined } from "./registry.ts";
-import { announceRoute } from "./replay.ts";
+import { announceRoute } from "./replay/replay.ts";
 import type { Session } from "./session.ts";
-import { isUnchangedSince, readSituation, tailTokensFrom } from "./situation.ts";
 
 /** No result at all means that Pi compacts as it would without us. */
 type Result = SessionBeforeCompactResult | undefined;

@@ -1,9 +1,9 @@
 import { isSameModel } from "../identity/route.ts";
-import { maxLead } from "./forecast.ts";
-import { Job } from "./job.ts";
-import { planNative, type Wish } from "./plan.ts";
+import { Job } from "./job/job.ts";
+import { planNative, type Wish } from "./plan/plan.ts";
+import { isUnchangedSince, readSituation, type Situation, tailTokensFrom } from "./plan/situation.ts";
 import type { Session } from "./session.ts";
-import { isUnchangedSince, readSituation, type Situation, tailTokensFrom } from "./situation.ts";
+import { maxLead } from "./turns/forecast.ts";
 
 /** Starts compacting in the background, `growthToCome` tokens before Pi will ask for it. */
 export async function prepare(session: Session, growthToCome: number): Promise<void> {

@@ -2,14 +2,14 @@ import { randomBytes } from "node:crypto";
 import { contentText, fauxAssistantMessage, type Message, uuidv7 } from "@earendil-works/pi-ai";
 import { convertToLlm } from "@earendil-works/pi-coding-agent";
 import type { PiModel } from "../identity/route.ts";
-import { captureRequest, probe } from "./capture.ts";
-import { connect } from "./connection.ts";
 import type { Adapter, Payload } from "./contract.ts";
 import { Failure, type FailureKind } from "./failure.ts";
-import { askModel } from "./model-call.ts";
-import { makeCheckpoint } from "./native.ts";
+import { makeCheckpoint } from "./job/native.ts";
 import type { Session } from "./session.ts";
-import { Work } from "./work.ts";
+import { captureRequest, probe } from "./transport/capture.ts";
+import { connect } from "./transport/connection.ts";
+import { askModel } from "./transport/model-call.ts";
+import { Work } from "./transport/work.ts";
 
 export interface CheckStep {
 	name: "connect" | "compact" | "replay" | "recall";

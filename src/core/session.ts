@@ -12,12 +12,12 @@ import { loadSettings } from "../storage/load-settings.ts";
 import { findRival } from "../storage/rivals.ts";
 import { type Layers, type Settings, settingsFor } from "../storage/settings.ts";
 import { ADAPTER_CHANNEL, type Adapter } from "./contract.ts";
-import { Forecast } from "./forecast.ts";
-import { HiddenTextWatch } from "./hidden-text.ts";
-import type { Job } from "./job.ts";
+import type { Job } from "./job/job.ts";
+import { forgetRouteFailures } from "./plan/route-health.ts";
 import { Registry } from "./registry.ts";
-import { forgetRouteFailures } from "./route-health.ts";
-import { Turns } from "./turns.ts";
+import { Forecast } from "./turns/forecast.ts";
+import { HiddenTextWatch } from "./turns/hidden-text.ts";
+import { Turns } from "./turns/turns.ts";
 
 /** How core reaches the user. */
 export interface Notices {
@@ -62,7 +62,7 @@ export class Session {
 	/** The user has just moved to this branch and may only be looking around. */
 	isFreshBranch = false;
 	hidesText = false;
-	isClosed = false;
+	readonly #closing = new AbortController();
 	#hasReportedRival = false;
 	#piSettings: { compaction: CompactionSettings | undefined; reader: SettingsManager } | undefined;
 
@@ -81,6 +81,14 @@ export class Session {
 		this.layers = await loadSettings(this.ctx, () => this.registry.ids(), this.notices.warnOnce);
 		const rival = findRival(this.pi);
 		if (rival) this.reportRival(rival);
+	}
+
+	get closed(): AbortSignal {
+		return this.#closing.signal;
+	}
+
+	get isClosed(): boolean {
+		return this.closed.aborted;
 	}
 
 	get settings(): Settings {
@@ -135,6 +143,6 @@ export class Session {
 		this.carrying = undefined;
 		this.discardPrepared("the session ended");
 		this.discardHandedOver();
-		this.isClosed = true;
+		this.#closing.abort();
 	}
 }

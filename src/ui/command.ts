@@ -1,4 +1,4 @@
-import { retire } from "../core/healing.ts";
+import { retire } from "../core/replay/healing.ts";
 import type { Session } from "../core/session.ts";
 import { readBranch } from "../storage/branch.ts";
 import { readCompacted } from "../storage/compacted.ts";

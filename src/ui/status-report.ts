@@ -1,7 +1,7 @@
-import { UNUSED_USAGE } from "../core/job.ts";
-import { chooseAdapter } from "../core/plan.ts";
+import { UNUSED_USAGE } from "../core/job/job.ts";
+import { chooseAdapter } from "../core/plan/plan.ts";
 import type { Choice } from "../core/registry.ts";
-import { resolveReplay } from "../core/replay.ts";
+import { resolveReplay } from "../core/replay/replay.ts";
 import type { Session } from "../core/session.ts";
 import { modelName, type PiModel } from "../identity/route.ts";
 import { readBranch } from "../storage/branch.ts";

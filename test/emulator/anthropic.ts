@@ -21,7 +21,6 @@ const FIELDS: (keyof MessageCreateParams)[] = [
 	"tools",
 	"thinking",
 	"output_config",
-	"temperature",
 	"metadata",
 	"tool_choice",
 	"fallbacks",

@@ -70,7 +70,7 @@ export function isCompactEndpoint({ path }: Exchange): boolean {
 	return /\/responses\/compact(\?|$)/.test(path);
 }
 
-export function credentialOf({ headers }: Exchange): string {
+function credentialOf({ headers }: Exchange): string {
 	return String(headers["api-key"] ?? headers.authorization ?? "").replace("Bearer ", "");
 }
 

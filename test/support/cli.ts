@@ -8,7 +8,7 @@ import { Home } from "./home.ts";
 import { until } from "./until.ts";
 
 export const CHECKOUT = join(import.meta.dirname, "..", "..");
-export const CLI = join(CHECKOUT, "node_modules", "@earendil-works", "pi-coding-agent", "dist", "bundle", "cli.js");
+const CLI = join(CHECKOUT, "node_modules", "@earendil-works", "pi-coding-agent", "dist", "bundle", "cli.js");
 export const WORK_TOOL = ["-e", join(import.meta.dirname, "work-tool.ts")];
 export const EXTENSION = ["-e", CHECKOUT];
 

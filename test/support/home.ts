@@ -7,7 +7,7 @@ import { ROUTES } from "./routes.ts";
 /** What a Pi under test may inherit. Everything else, such as a developer's own keys, is left behind. */
 const INHERITED = /^(PATH|TMPDIR|TERM|LANG|NODE_.*|SSL_CERT_.*|FORCE_COLOR|MODEL_TEST_.*)$/;
 
-export const DEFAULT_WINDOW = 60_000;
+const DEFAULT_WINDOW = 60_000;
 
 /** A scratch home in which every provider that Pi knows points at the emulator. */
 export class Home {

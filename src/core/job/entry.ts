@@ -1,8 +1,8 @@
 import type { CompactionResult } from "@earendil-works/pi-coding-agent";
-import { type Details, FORMAT } from "../storage/details.ts";
+import { type Details, FORMAT } from "../../storage/details.ts";
+import { roomForCheckpoint, type Situation, tailTokensFrom } from "../plan/situation.ts";
 import { collectFileLists, withFileLists } from "./file-lists.ts";
 import type { Halves, Job } from "./job.ts";
-import { roomForCheckpoint, type Situation, tailTokensFrom } from "./situation.ts";
 
 /** Shapes both halves into one compaction entry, leaving out a checkpoint that would not pay for its place. */
 export function buildEntry(

@@ -2,11 +2,11 @@ import { EventSourceParserStream } from "eventsource-parser/stream";
 import ky, { isForceRetryError, isHTTPError, isNetworkError, isResponseSizeError } from "ky";
 import { Type } from "typebox";
 import { Value } from "typebox/value";
-import type { Reply, Validation, WireRequest } from "./contract.ts";
-import { Failure, type FailureKind } from "./failure.ts";
+import type { Reply, Validation, WireRequest } from "../contract.ts";
+import { Failure, type FailureKind } from "../failure.ts";
 import type { Work } from "./work.ts";
 
-export const MAX_REPLY_MIB = 64;
+const MAX_REPLY_MIB = 64;
 /** A provider that asks for a longer pause is not waited for: the summary is the quicker way on. */
 const MAX_RETRY_AFTER_MS = 60_000;
 const TRANSIENT_STATUSES = [408, 429, ...Array.from({ length: 100 }, (_, offset) => 500 + offset)];

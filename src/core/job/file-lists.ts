@@ -1,6 +1,6 @@
 import { prepareBranchEntries } from "@earendil-works/pi-coding-agent";
-import { type FileLists, readFileLists } from "../storage/details.ts";
-import type { Plan } from "./plan.ts";
+import { type FileLists, readFileLists } from "../../storage/details.ts";
+import type { Plan } from "../plan/plan.ts";
 
 const MAX_FILES = 100;
 const MAX_PATH_LENGTH = 512;
@@ -27,5 +27,5 @@ export function withFileLists(summary: string, { readFiles, modifiedFiles }: Fil
 }
 
 export function withoutFileLists(summary: string | undefined): string | undefined {
-	return summary?.replace(/\n*<(read|modified)-files>\n[^<]*<\/\1-files>/g, "");
+	return summary?.replace(/\n{0,2}<(read|modified)-files>\n[^<]*<\/\1-files>/g, "");
 }

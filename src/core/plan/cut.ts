@@ -1,5 +1,5 @@
 import { convertToLlm, estimateTokens } from "@earendil-works/pi-coding-agent";
-import { isFinishedReply, type Step } from "../storage/branch.ts";
+import { isFinishedReply, type Step } from "../../storage/branch.ts";
 
 /** A place to divide the conversation: everything before `index` is compacted, and the rest stays verbatim. */
 export interface Cut {

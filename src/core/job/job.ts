@@ -1,21 +1,21 @@
 import { contentText } from "@earendil-works/pi-ai";
-import { findMismatch } from "../identity/identity.ts";
-import { modelName, type PiModel } from "../identity/route.ts";
-import type { StoredCheckpoint } from "../storage/details.ts";
-import { probe } from "./capture.ts";
-import { acceptsPayloadOf, findCompactionModel } from "./compaction-model.ts";
-import { type Connection, connect } from "./connection.ts";
-import type { Adapter } from "./contract.ts";
-import { Failure } from "./failure.ts";
-import { retireWithNotice } from "./healing.ts";
+import { findMismatch } from "../../identity/identity.ts";
+import { modelName, type PiModel } from "../../identity/route.ts";
+import type { StoredCheckpoint } from "../../storage/details.ts";
+import type { Adapter } from "../contract.ts";
+import { Failure } from "../failure.ts";
+import { acceptsPayloadOf, findCompactionModel } from "../plan/compaction-model.ts";
+import type { Plan } from "../plan/plan.ts";
+import { noteRouteResult } from "../plan/route-health.ts";
+import type { Declined } from "../registry.ts";
+import { retireWithNotice } from "../replay/healing.ts";
+import type { Session } from "../session.ts";
+import { probe } from "../transport/capture.ts";
+import { type Connection, connect } from "../transport/connection.ts";
+import { Work } from "../transport/work.ts";
 import { makeCheckpoint, type Native, priced } from "./native.ts";
-import type { Plan } from "./plan.ts";
 import { makeSummary } from "./portable.ts";
-import type { Declined } from "./registry.ts";
-import { noteRouteResult } from "./route-health.ts";
-import type { Session } from "./session.ts";
 import { buildSource, type Source } from "./source.ts";
-import { Work } from "./work.ts";
 
 export const UNUSED_USAGE = "compaction_unused";
 

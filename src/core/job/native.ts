@@ -1,18 +1,18 @@
 import { calculateCost, type Usage } from "@earendil-works/pi-ai";
-import type { PiModel } from "../identity/route.ts";
-import { lazy } from "../lazy.ts";
-import type { StoredCheckpoint } from "../storage/details.ts";
-import { captureRequest, probe } from "./capture.ts";
-import type { Connection } from "./connection.ts";
-import type { Adapter, Budget, CompactionRequest, TokenUsage } from "./contract.ts";
-import { Failure } from "./failure.ts";
+import type { PiModel } from "../../identity/route.ts";
+import { lazy } from "../../lazy.ts";
+import type { StoredCheckpoint } from "../../storage/details.ts";
+import type { Adapter, Budget, CompactionRequest, TokenUsage } from "../contract.ts";
+import { Failure } from "../failure.ts";
+import { captureRequest, probe } from "../transport/capture.ts";
+import type { Connection } from "../transport/connection.ts";
+import type { Work } from "../transport/work.ts";
 import type { Source } from "./source.ts";
-import type { Work } from "./work.ts";
 
-export const MAX_CHECKPOINT_MIB = 16;
+const MAX_CHECKPOINT_MIB = 16;
 
 // Loaded apart from the rest, so that a missing `npm install` costs the checkpoint and not the summary.
-const http = lazy(() => import("./http.ts"));
+const http = lazy(() => import("../transport/http.ts"));
 
 export interface NativeOrder {
 	adapter: Adapter;

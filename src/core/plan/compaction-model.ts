@@ -1,6 +1,6 @@
-import { isSameBackend, modelName, type PiModel } from "../identity/route.ts";
+import { isSameBackend, modelName, type PiModel } from "../../identity/route.ts";
+import type { Session } from "../session.ts";
 import type { Plan } from "./plan.ts";
-import type { Session } from "./session.ts";
 
 /** The model that the `compactionModel` setting names, if it can do this compaction. */
 export function findCompactionModel(

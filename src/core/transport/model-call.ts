@@ -7,12 +7,12 @@ import {
 	type RetryPolicy,
 	retryAssistantCall,
 } from "@earendil-works/pi-ai";
+import { Failure } from "../failure.ts";
 import type { Connection } from "./connection.ts";
-import { Failure } from "./failure.ts";
 import type { Work } from "./work.ts";
 
 /** About a million tokens, several times what any model may write. */
-export const MAX_TEXT_MIB = 4;
+const MAX_TEXT_MIB = 4;
 const RETRY_BASE_DELAY_MS = 500;
 
 /** One call through Pi, read to its end under the work's deadline and size limit, and put on its bill. */

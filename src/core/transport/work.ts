@@ -1,10 +1,10 @@
 import type { Usage } from "@earendil-works/pi-ai";
-import type { PiModel } from "../identity/route.ts";
-import type { Settings } from "../storage/settings.ts";
+import type { PiModel } from "../../identity/route.ts";
+import type { Settings } from "../../storage/settings.ts";
+import type { TokenUsage } from "../contract.ts";
+import { describe, Failure } from "../failure.ts";
+import type { Session } from "../session.ts";
 import type { Connection } from "./connection.ts";
-import type { TokenUsage } from "./contract.ts";
-import { describe, Failure } from "./failure.ts";
-import type { Session } from "./session.ts";
 
 export type Half = "native" | "portable";
 
@@ -24,6 +24,7 @@ export class Work {
 		const { requestTimeoutMs } = this.settings;
 		const timeout = new Failure("timeout", `no answer within requestTimeoutMs (${requestTimeoutMs} ms)`);
 		this.#deadline = setTimeout(() => this.#controller.abort(timeout), requestTimeoutMs).unref();
+		this.stopOn(session.closed);
 		if (signal) this.stopOn(signal);
 	}
 

@@ -1,17 +1,17 @@
 import type { ProviderHeaders } from "@earendil-works/pi-ai";
 import { contentText } from "@earendil-works/pi-ai";
 import { convertToLlm, sessionEntryToContextMessages } from "@earendil-works/pi-coding-agent";
-import { findMismatch } from "../identity/identity.ts";
-import { modelName, type PiModel, routeOf } from "../identity/route.ts";
-import { type Branch, isFinishedReply } from "../storage/branch.ts";
-import type { Checkpoint } from "../storage/checkpoint.ts";
-import { type Compacted, readCompacted } from "../storage/compacted.ts";
-import { probe } from "./capture.ts";
-import { connect } from "./connection.ts";
-import type { Adapter, Payload } from "./contract.ts";
-import { describe } from "./failure.ts";
-import type { Session } from "./session.ts";
-import { stringsOf } from "./strings.ts";
+import { findMismatch } from "../../identity/identity.ts";
+import { modelName, type PiModel, routeOf } from "../../identity/route.ts";
+import { type Branch, isFinishedReply } from "../../storage/branch.ts";
+import type { Checkpoint } from "../../storage/checkpoint.ts";
+import { type Compacted, readCompacted } from "../../storage/compacted.ts";
+import type { Adapter, Payload } from "../contract.ts";
+import { describe } from "../failure.ts";
+import type { Session } from "../session.ts";
+import { stringsOf } from "../strings.ts";
+import { probe } from "../transport/capture.ts";
+import { connect } from "../transport/connection.ts";
 
 /** A checkpoint that the route can read. */
 export interface Readable {

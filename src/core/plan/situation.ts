@@ -1,10 +1,10 @@
 import { getCurrentSystemMessage } from "@earendil-works/pi-ai";
 import { estimateTokens } from "@earendil-works/pi-coding-agent";
-import type { PiModel } from "../identity/route.ts";
-import { type Branch, isConversation, readBranch, type Step, stepsOf } from "../storage/branch.ts";
-import { type Compacted, readCompacted } from "../storage/compacted.ts";
+import type { PiModel } from "../../identity/route.ts";
+import { type Branch, isConversation, readBranch, type Step, stepsOf } from "../../storage/branch.ts";
+import { type Compacted, readCompacted } from "../../storage/compacted.ts";
+import type { Session } from "../session.ts";
 import { tokensOf } from "./cut.ts";
-import type { Session } from "./session.ts";
 
 /** The conversation at one moment, and the limits that Pi holds it to. */
 export interface Situation {

@@ -1,9 +1,9 @@
 import { type AssistantMessage, isContextOverflow, isRetryableAssistantError } from "@earendil-works/pi-ai";
-import { readBranch } from "../storage/branch.ts";
-import { readCompacted } from "../storage/compacted.ts";
-import { appendRecord } from "../storage/records.ts";
-import type { Session } from "./session.ts";
-import type { Request } from "./turns.ts";
+import { readBranch } from "../../storage/branch.ts";
+import { readCompacted } from "../../storage/compacted.ts";
+import { appendRecord } from "../../storage/records.ts";
+import type { Session } from "../session.ts";
+import type { Request } from "../turns/turns.ts";
 
 const REFUSED = "the provider refused it";
 

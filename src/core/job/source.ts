@@ -1,16 +1,16 @@
 import type { AssistantMessage, Message, ModelsSimpleStreamOptions } from "@earendil-works/pi-ai";
 import { convertToLlm } from "@earendil-works/pi-coding-agent";
-import { stepsOf } from "../storage/branch.ts";
-import { captureRequest, probe } from "./capture.ts";
-import type { Connection } from "./connection.ts";
-import type { Adapter, Payload } from "./contract.ts";
-import { withoutOrphans } from "./cut.ts";
-import { Failure } from "./failure.ts";
-import { adaptContext } from "./imported.ts";
-import type { Plan } from "./plan.ts";
-import { place, resolveReplay } from "./replay.ts";
-import { stringsOf } from "./strings.ts";
-import type { Work } from "./work.ts";
+import { stepsOf } from "../../storage/branch.ts";
+import type { Adapter, Payload } from "../contract.ts";
+import { Failure } from "../failure.ts";
+import { withoutOrphans } from "../plan/cut.ts";
+import type { Plan } from "../plan/plan.ts";
+import { adaptContext } from "../replay/imported.ts";
+import { place, resolveReplay } from "../replay/replay.ts";
+import { stringsOf } from "../strings.ts";
+import { captureRequest, probe } from "../transport/capture.ts";
+import type { Connection } from "../transport/connection.ts";
+import type { Work } from "../transport/work.ts";
 
 /** The ordinary request that both halves of a compaction start from. */
 export interface Source {

@@ -1,14 +1,14 @@
 import { getPromptCacheTtlMs } from "@earendil-works/pi-ai";
-import type { Connection } from "./connection.ts";
-import { Failure } from "./failure.ts";
+import { Failure } from "../failure.ts";
+import type { Plan } from "../plan/plan.ts";
+import { rebuildSummary } from "../replay/imported.ts";
+import type { Connection } from "../transport/connection.ts";
+import { askModel } from "../transport/model-call.ts";
+import type { Work } from "../transport/work.ts";
 import { withoutFileLists } from "./file-lists.ts";
-import { rebuildSummary } from "./imported.ts";
-import { askModel } from "./model-call.ts";
-import type { Plan } from "./plan.ts";
 import type { Source } from "./source.ts";
 import { summaryInstruction } from "./summary-prompt.ts";
 import { summariseTranscript } from "./transcript-summary.ts";
-import type { Work } from "./work.ts";
 
 const DEFAULT_CACHE_LIFETIME_MS = 5 * 60_000;
 

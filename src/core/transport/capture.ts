@@ -1,11 +1,11 @@
 import { zstdDecompressSync } from "node:zlib";
 import type { Message, ModelsSimpleStreamOptions } from "@earendil-works/pi-ai";
-import { createIdentity, endpointOf } from "../identity/identity.ts";
-import { modelName } from "../identity/route.ts";
+import { createIdentity, endpointOf } from "../../identity/identity.ts";
+import { modelName } from "../../identity/route.ts";
+import type { Adapter, Payload, WireRequest } from "../contract.ts";
+import { Failure } from "../failure.ts";
+import type { Probe, Session } from "../session.ts";
 import { addSecrets, type Connection } from "./connection.ts";
-import type { Adapter, Payload, WireRequest } from "./contract.ts";
-import { Failure } from "./failure.ts";
-import type { Probe, Session } from "./session.ts";
 
 export interface Capture {
 	request: WireRequest;
@@ -82,5 +82,7 @@ export function probe(session: Session, connection: Connection, adapter: Adapter
 		}),
 	);
 	session.probes.set(key, { authDigest, result });
+	// A token exchange that failed once may work at the next turn.
+	result.catch(() => session.probes.delete(key));
 	return result;
 }

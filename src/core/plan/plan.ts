@@ -1,17 +1,17 @@
 import type { SessionBeforeCompactEvent } from "@earendil-works/pi-coding-agent";
-import { modelName, routeOf } from "../identity/route.ts";
-import { isFinishedReply } from "../storage/branch.ts";
-import { findOverride } from "../storage/policy.ts";
-import { appendRecord, recordsOf } from "../storage/records.ts";
-import type { Adapter } from "./contract.ts";
+import { modelName, routeOf } from "../../identity/route.ts";
+import { isFinishedReply } from "../../storage/branch.ts";
+import { findOverride } from "../../storage/policy.ts";
+import { appendRecord, recordsOf } from "../../storage/records.ts";
+import type { Adapter } from "../contract.ts";
+import { fitsOneRequest } from "../job/transcript-summary.ts";
+import type { Choice, Declined } from "../registry.ts";
+import type { Session } from "../session.ts";
+import { maxLead } from "../turns/forecast.ts";
+import type { Turn } from "../turns/turns.ts";
 import { type Cut, listCuts, nearest, tokensOf } from "./cut.ts";
-import { maxLead } from "./forecast.ts";
-import type { Choice, Declined } from "./registry.ts";
 import { whyResting } from "./route-health.ts";
-import type { Session } from "./session.ts";
 import { isUnchangedSince, roomForCheckpoint, type Situation, tailFrom } from "./situation.ts";
-import { fitsOneRequest } from "./transcript-summary.ts";
-import type { Turn } from "./turns.ts";
 
 /** What one compaction will cover, and which forms it will make. */
 export interface Plan extends Situation {

@@ -1,15 +1,15 @@
 import type { AgentMessage } from "@earendil-works/pi-agent-core";
 import type { SessionEntry } from "@earendil-works/pi-coding-agent";
-import type { PiModel } from "../identity/route.ts";
-import { type Branch, isConversation, stepsOf } from "../storage/branch.ts";
-import { type Compacted, readCompacted, readContents } from "../storage/compacted.ts";
-import { appendRecord } from "../storage/records.ts";
-import { connect } from "./connection.ts";
-import { findWholeCuts } from "./cut.ts";
+import type { PiModel } from "../../identity/route.ts";
+import { type Branch, isConversation, stepsOf } from "../../storage/branch.ts";
+import { type Compacted, readCompacted, readContents } from "../../storage/compacted.ts";
+import { appendRecord } from "../../storage/records.ts";
+import { summariseTranscript } from "../job/transcript-summary.ts";
+import { findWholeCuts } from "../plan/cut.ts";
+import type { Session } from "../session.ts";
+import { connect } from "../transport/connection.ts";
+import { Work } from "../transport/work.ts";
 import { resolveReplay } from "./replay.ts";
-import type { Session } from "./session.ts";
-import { summariseTranscript } from "./transcript-summary.ts";
-import { Work } from "./work.ts";
 
 /** Agent runs in which rebuilding has failed. It is tried again at the next prompt, not at every turn. */
 const failedRuns = new WeakSet<AbortSignal>();
