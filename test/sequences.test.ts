@@ -98,6 +98,8 @@ const ACTIONS = {
 		fc.nat(),
 		(pi, index) => pi.session.navigateTree(restingPoint(pi.session.sessionManager.getEntries(), index)),
 	],
+	effort: [1, fc.constantFrom("low", "high"), (pi, level) => pi.session.setThinkingLevel(level)],
+	tools: [1, fc.subarray(["read", "bash"]), (pi, names) => pi.session.setActiveToolsByName(["work", ...names])],
 	restart: [2, fc.constant(), (pi) => pi.restart()],
 	retire: [1, fc.constant(), (pi) => pi.command("retire")],
 	settings: [
