@@ -51,14 +51,14 @@ for (const route of NATIVE_ROUTES) {
 			assertNotices(pi);
 		});
 
-		test("a tool loop that crosses the threshold twice keeps its place and every fact", async (t) => {
+		test("a tool loop that crosses the threshold three times keeps its place and every fact", async (t) => {
 			const pi = await startPi(t, { route });
-			const last = await pi.work(40, 12_000);
+			const last = await pi.work(48, 12_000);
 
-			assert.equal(pi.compactions.length, 2);
-			assertOnCheckpoint(last, ["TASK-1", ...Array.from({ length: 40 }, (_, step) => `PAGE-${step + 1}of40`)]);
+			assert.equal(pi.compactions.length, 3);
+			assertOnCheckpoint(last, ["TASK-1", ...Array.from({ length: 48 }, (_, step) => `PAGE-${step + 1}of48`)]);
 			assert.equal(last.droppedThinking, 0);
-			assert.match(pi.compactions[1].summary, /TASK-1 PAGE-1of40/);
+			assert.match(pi.compactions[2].summary, /TASK-1 PAGE-1of48/);
 			assert.equal(pi.branch.filter((entry) => entry.message?.role === "user").length, 1);
 			assertNotices(pi);
 		});

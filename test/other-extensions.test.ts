@@ -6,6 +6,7 @@ import { assistant, call, IMAGE_BYTES, image, result } from "./support/history.t
 import { startPi } from "./support/pi.ts";
 import { MAIN_ROUTES, NATIVE_ROUTES } from "./support/routes.ts";
 import { until } from "./support/until.ts";
+import { filler } from "./support/work-tool.ts";
 
 const redact = (value) => JSON.parse(JSON.stringify(value).replaceAll("HIDDEN-1", "[redacted]"));
 const inContext = (api) => api.on("context", ({ messages }) => ({ messages: redact(messages) }));
@@ -91,6 +92,52 @@ test("text that another extension starts to hide later, in an old message or the
 			assert.match(pi.file, /compaction:hidden/);
 		});
 	}
+});
+
+describe("what is withdrawn after the model saw it stays out of the next checkpoint", () => {
+	const ways = {
+		text: { mark: /HIDDEN-2/, withdraw: (_pi, secrets) => secrets.push("HIDDEN-2") },
+		"an image": { mark: IMAGE_BYTES, withdraw: (pi) => pi.session.settingsManager.setBlockImages(true) },
+	};
+	for (const [name, { mark, withdraw }] of Object.entries(ways)) {
+		for (const isPrepared of [false, true]) {
+			test(`${name}, ${isPrepared ? "with a result already prepared" : "with older requests remembered"}`, async (t) => {
+				const secrets = ["HIDDEN-1"];
+				const hide = (value) =>
+					JSON.parse(JSON.stringify(value).replace(new RegExp(secrets.join("|"), "g"), "[redacted]"));
+				const pi = await startPi(t, {
+					before: [(api) => api.on("context", ({ messages }) => ({ messages: hide(messages) }))],
+				});
+				await pi.prompt("HIDDEN-1 and HIDDEN-2", { images: [image()] });
+				await pi.work(isPrepared ? 14 : 4, 12_000);
+				await pi.chat(2);
+				if (isPrepared) await until(() => pi.emulator.all("native", "summary").length === 2);
+				withdraw(pi, secrets);
+				await pi.prompt();
+				const before = pi.emulator.exchanges.length;
+
+				assert.ok((await pi.compact()).details.checkpoint);
+				const sent = pi.emulator.exchanges.slice(before);
+				assert.deepEqual(
+					sent.map((exchange) => mark.test(exchange.raw)),
+					[false, false],
+				);
+			});
+		}
+	}
+});
+
+test("nothing is prepared beside an extension that prunes old results at every turn", async (t) => {
+	const prune = (message, index, { length }) =>
+		message.role === "toolResult" && index < length - 20
+			? { ...message, content: [{ type: "text", text: `Pruned. ${filler(11_000)}` }] }
+			: message;
+	const pi = await startPi(t, {
+		before: [(api) => api.on("context", ({ messages }) => ({ messages: messages.map(prune) }))],
+	});
+	await pi.work(20, 12_000);
+	assert.ok(pi.compactions[0].details.checkpoint);
+	assert.equal(pi.emulator.all("native").length, 1);
 });
 
 for (const route of NATIVE_ROUTES) {

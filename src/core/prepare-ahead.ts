@@ -2,6 +2,7 @@ import { isSameModel } from "../identity/route.ts";
 import { Job } from "./job/job.ts";
 import { planNative, type Wish } from "./plan/plan.ts";
 import { isUnchangedSince, readSituation, type Situation, tailTokensFrom } from "./plan/situation.ts";
+import { holdsWithdrawn } from "./plan/withdrawn.ts";
 import type { Session } from "./session.ts";
 import { maxLead } from "./turns/forecast.ts";
 
@@ -19,6 +20,8 @@ export async function prepare(session: Session, growthToCome: number): Promise<v
 		session.discardPrepared(stale);
 	}
 
+	// An extension that prunes as the conversation goes would spoil the result before it was used.
+	if (session.turns.recent.some((turn) => holdsWithdrawn(session, turn))) return;
 	const plan = await planNative(session, situation, wish);
 	if (!("cut" in plan) || !plan.turn || session.isClosed || session.isFreshBranch) return;
 	// Where even a summary frees too little, Pi compacts after every turn and there is nothing to get ahead of.
@@ -33,7 +36,7 @@ export async function prepare(session: Session, growthToCome: number): Promise<v
 /** The prepared job, finished or not, if it is still what Pi is asking for. */
 export function takePrepared(session: Session, situation: Situation, wish: Wish): Job | undefined {
 	const job = session.prepared;
-	const stale = job && (whyStale(job, situation) ?? whyUnfit(job, situation, wish));
+	const stale = job && (whyStale(job, situation) ?? whyUnfit(session, job, situation, wish));
 	if (stale) session.discardPrepared(stale);
 	session.prepared = undefined;
 	return stale ? undefined : job;
@@ -44,9 +47,10 @@ function whyStale({ plan, leafId }: Job, now: Situation): string | undefined {
 	return isUnchangedSince(now.branch, leafId, plan.firstKeptEntryId) ? undefined : "the history changed";
 }
 
-function whyUnfit({ plan, hasFailed }: Job, now: Situation, wish: Wish): string | undefined {
+function whyUnfit(session: Session, { plan, hasFailed }: Job, now: Situation, wish: Wish): string | undefined {
 	if (hasFailed) return "its summary failed";
 	if (wish.instructions) return "the user gave instructions";
+	if (plan.turn && holdsWithdrawn(session, plan.turn)) return "part of it has since been hidden";
 	const tailTokens = tailTokensFrom(now, plan.firstKeptEntryId) ?? 0;
 	const piTail = Math.max(wish.tailTokens, now.keepRecentTokens);
 	const maxTail = Math.min(piTail + maxLead(now.threshold), now.threshold - now.promptTokens);

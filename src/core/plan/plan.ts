@@ -1,5 +1,5 @@
 import type { SessionBeforeCompactEvent } from "@earendil-works/pi-coding-agent";
-import { modelName, routeOf } from "../../identity/route.ts";
+import { isSameModel, modelName, routeOf } from "../../identity/route.ts";
 import { isFinishedReply } from "../../storage/branch.ts";
 import { findOverride } from "../../storage/policy.ts";
 import { appendRecord, recordsOf } from "../../storage/records.ts";
@@ -12,6 +12,7 @@ import type { Turn } from "../turns/turns.ts";
 import { type Cut, listCuts, nearest, tokensOf } from "./cut.ts";
 import { whyResting } from "./route-health.ts";
 import { isUnchangedSince, roomForCheckpoint, type Situation, tailFrom } from "./situation.ts";
+import { holdsWithdrawn } from "./withdrawn.ts";
 
 /** What one compaction will cover, and which forms it will make. */
 export interface Plan extends Situation {
@@ -110,8 +111,7 @@ function sizeCheckpoint(
 function findTurn(session: Session, { model, branch, steps }: Situation, index: number): Turn | undefined {
 	const step = steps[index];
 	const turn = session.turns.recent.find(({ reply }) => reply === step?.message);
-	if (!turn || !step || !turn.leafId || turn.model.id !== model.id || turn.model.provider !== model.provider)
-		return undefined;
+	if (!step || !turn?.leafId || !isSameModel(turn.model, model) || holdsWithdrawn(session, turn)) return undefined;
 	const sinceRequest = tailFrom(branch, steps, turn.leafId)?.filter(({ id }) => id !== turn.leafId);
 	return sinceRequest?.[0] === step && isUnchangedSince(branch, turn.leafId, step.id) ? turn : undefined;
 }

@@ -27,10 +27,9 @@ export class HiddenTextWatch {
 	 * Comparing with the strings of the payload catches an edit in any hook, in any wire format. `skipsKept` is for a
 	 * request from which we ourselves dropped the tail that an imported checkpoint covers.
 	 */
-	isAnythingHidden(branch: Branch, sent: string[], skipsKept: boolean, areImagesSent: () => boolean): boolean {
+	isAnythingHidden(branch: Branch, sent: string[], skipsKept: boolean, sendsImages: boolean): boolean {
 		const { texts, images, sections } = this.#expect(branch, skipsKept);
-		if (![texts, ...sections].every((list) => appearInOrder(list, sent))) return true;
-		return !appearInOrder(images, sent) && areImagesSent();
+		return ![texts, sendsImages ? images : [], ...sections].every((list) => appearInOrder(list, sent));
 	}
 
 	/** Most turns only add messages, so the branch is projected afresh only after something else. */

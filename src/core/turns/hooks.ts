@@ -33,9 +33,17 @@ export async function onRequest(session: Session, body: unknown): Promise<Payloa
 	const payload = body as Payload;
 	const branch = readBranch(sessionManager);
 	const place = { leafId: sessionManager.getLeafId(), compactionId: branch.compaction?.id };
+	const blockedImages = session.pi.getSettings().images?.blockImages ?? false;
 
 	const replayed = branch.compaction && (await (await replay()).replayInto(session, branch, model, payload));
-	session.turns.noteRequest({ model, payload, ...place, replayedBy: replayed?.adapter, sentAt: Date.now() });
+	session.turns.noteRequest({
+		model,
+		payload,
+		...place,
+		blockedImages,
+		replayedBy: replayed?.adapter,
+		sentAt: Date.now(),
+	});
 	return replayed?.payload;
 }
 
@@ -78,11 +86,11 @@ function isLastWord(session: Session, reply: AssistantMessage): boolean {
 }
 
 /** After a restart no request has been seen, so only a note can say that the branch is not what the model gets. */
-function noteHiddenText(session: Session, { model, replayedBy }: Request, sent: string[]): void {
+function noteHiddenText(session: Session, { model, replayedBy, blockedImages }: Request, sent: string[]): void {
 	if (session.hidesText) return;
-	const areImagesSent = (): boolean => model.input.includes("image") && !session.pi.getSettings().images?.blockImages;
+	const sendsImages = model.input.includes("image") && !blockedImages;
 	const branch = readBranch(session.ctx.sessionManager);
-	session.hidesText = session.hiddenText.isAnythingHidden(branch, sent, replayedBy !== undefined, areImagesSent);
+	session.hidesText = session.hiddenText.isAnythingHidden(branch, sent, replayedBy !== undefined, sendsImages);
 	if (session.hidesText) appendRecord(session.pi, "hidden", {});
 }
 

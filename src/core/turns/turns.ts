@@ -12,6 +12,7 @@ export interface Request {
 	compactionId: string | undefined;
 	/** The adapter that put that compaction's checkpoint in it. */
 	replayedBy: Adapter | undefined;
+	blockedImages: boolean;
 	sentAt: number;
 }
 
@@ -29,6 +30,8 @@ const MAX_REMEMBERED_CHARACTERS = 12_000_000;
 export class Turns {
 	/** Spaced out over Pi's kept tail, oldest first, all on one model and since one compaction. */
 	recent: Turn[] = [];
+	/** The request of the last turn, whether or not it succeeded. */
+	latest: Request | undefined;
 	/** When the provider last saw this conversation, cache warm-ups included. */
 	lastRequestAt = 0;
 	#model: PiModel | undefined;
@@ -69,6 +72,7 @@ export class Turns {
 	takeRequest(): Request | undefined {
 		const request = this.#request;
 		this.#request = undefined;
+		this.latest = request ?? this.latest;
 		return request;
 	}
 

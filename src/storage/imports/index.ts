@@ -11,6 +11,7 @@ const PLACEHOLDERS: readonly RegExp[] = [
 	/^OpenAI remote compaction applied for /,
 	/^\[Remote Responses compaction checkpoint\]/,
 	/^\[OpenAI native compaction checkpoint\]/,
+	/^Codex encrypted compaction item\.$/,
 	/^.{0,120} stores the older history opaquely\./,
 ];
 
