@@ -3,7 +3,7 @@ import { describe, test } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
 import { assertNotices, assertOnCheckpoint, assertOnSummary } from "./support/expect.ts";
 import { startPi } from "./support/pi.ts";
-import { MAIN_ROUTES } from "./support/routes.ts";
+import { codexLogin, MAIN_ROUTES } from "./support/routes.ts";
 import { until } from "./support/until.ts";
 import { filler } from "./support/work-tool.ts";
 
@@ -84,6 +84,11 @@ describe("a prepared result is dropped, and its cost recorded, when", () => {
 			await cross();
 			assert.equal(pi.compactions[0].details.checkpoint.identity.provider, "gateway");
 		},
+		"the account changes": async ({ pi, cross }) => {
+			pi.home.edit("auth.json", (auth) => Object.assign(auth, { "openai-codex": codexLogin("account-s3cret-bob") }));
+			await cross();
+			assertOnCheckpoint(await pi.prompt(), PAGES);
+		},
 		"the user moves to a branch that lacks what it covers": async ({ pi }) => {
 			await pi.session.navigateTree(firstResult(pi));
 			const facts = await pi.chat();
@@ -102,7 +107,7 @@ describe("a prepared result is dropped, and its cost recorded, when", () => {
 	};
 	for (const [name, act] of Object.entries(cases)) {
 		test(name, async (t) => {
-			const run = await nearThreshold(t);
+			const run = await nearThreshold(t, { route: "codex", pi: { transport: "sse" } });
 			const [native] = run.pi.emulator.all("native");
 			await act(run);
 			const recorded = unused(run.pi.session.sessionManager.getEntries());

@@ -38,7 +38,7 @@ async function findJob(session: Session, event: SessionBeforeCompactEvent): Prom
 	const tailTokens = tailTokensFrom(situation, event.preparation.firstKeptEntryId) ?? situation.keepRecentTokens;
 	const wish = { tailTokens, growthToCome: 0, instructions: event.customInstructions };
 
-	const prepared = takePrepared(session, situation, wish);
+	const prepared = await takePrepared(session, situation, wish);
 	if (prepared) return prepared;
 	const native = await planNative(session, situation, wish);
 	if ("cut" in native) return new Job(session, native);

@@ -43,7 +43,7 @@ export async function checkRoute(session: Session, model: PiModel, adapter: Adap
 		const code = `CHECK-${randomBytes(4).toString("hex")}`;
 		const messages = plantedConversation(code);
 		const { connection, payload } = await step("connect", async () => {
-			const opened = work.track(await connect(session, model, session.turns.headersFor(model)));
+			const opened = work.track(await connect(session, model));
 			// Another session id keeps this apart from the conversation's cache and continuation.
 			const apart = { ...opened, options: { ...opened.options, sessionId: uuidv7() } };
 			await probe(session, apart, adapter);

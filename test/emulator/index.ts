@@ -74,13 +74,9 @@ export class Emulator implements Provider {
 	}
 
 	close(): void {
-		this.dropSockets();
+		for (const socket of this.#sockets.clients) socket.terminate();
 		this.#server.closeAllConnections();
 		this.#server.close();
-	}
-
-	dropSockets(): void {
-		for (const socket of this.#sockets.clients) socket.terminate();
 	}
 
 	/** Applies a fault to the next `times` requests of a kind. */

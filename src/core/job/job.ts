@@ -58,8 +58,7 @@ async function makeHalves(work: Work, plan: Plan): Promise<Halves> {
 	const start = Date.now();
 	const { session } = work;
 	const { adapter, model } = plan;
-	const open = async (target: PiModel): Promise<Connection> =>
-		work.track(await work.race(connect(session, target, session.turns.headersFor(target))));
+	const open = async (target: PiModel): Promise<Connection> => work.track(await work.race(connect(session, target)));
 	const own = await open(model);
 	const otherModel = findCompactionModel(session, plan);
 	const other = otherModel && (await open(otherModel));

@@ -1,4 +1,5 @@
 import type { SessionBeforeCompactEvent } from "@earendil-works/pi-coding-agent";
+import type { Identity } from "../../identity/identity.ts";
 import { isSameModel, modelName, routeOf } from "../../identity/route.ts";
 import { isFinishedReply } from "../../storage/branch.ts";
 import { findOverride } from "../../storage/policy.ts";
@@ -25,6 +26,8 @@ export interface Plan extends Situation {
 	adapter?: Adapter;
 	/** That request as the model got it. Without one it is rebuilt from the branch. */
 	turn?: Turn | undefined;
+	/** Who the route was when a plan was made ahead of time. */
+	identity?: Identity | undefined;
 	/** How large the checkpoint and the user text within it may be, or why none is asked for. */
 	checkpoint: { maxTokens: number; retainedTokens: number } | Declined;
 }

@@ -94,7 +94,7 @@ export async function rebuildSummary(
 	const { messages, previousSummary } = historyBehind(session.ctx.sessionManager.getBranch(entry.id));
 	if (messages.length === 0 && !previousSummary) throw new Error("the session file lacks the original messages");
 
-	const connection = work.track(await connect(session, model, session.turns.headersFor(model)));
+	const connection = work.track(await connect(session, model));
 	const summary = await summariseTranscript(work, connection, { messages, previousSummary });
 	appendRecord(session.pi, "summary", { compactionId: entry.id, summary });
 	return summary;

@@ -1,4 +1,3 @@
-import type { ProviderHeaders } from "@earendil-works/pi-ai";
 import { contentText } from "@earendil-works/pi-ai";
 import { convertToLlm, sessionEntryToContextMessages } from "@earendil-works/pi-coding-agent";
 import { findMismatch } from "../../identity/identity.ts";
@@ -51,11 +50,10 @@ export async function resolveReplay(
 	if (!("adapter" in choice)) {
 		return { why: choice.reason ?? `${checkpoint.protocol} does not work on ${model.api}`, suspended: true };
 	}
-	// Other formats never recorded extensions' headers, and their tail is dropped before those headers are known.
-	const headers: ProviderHeaders | undefined = importedFrom ? undefined : session.turns.headersFor(model);
 	let secrets: Iterable<string> = [];
 	try {
-		const connection = await connect(session, model, headers);
+		// Other formats never recorded extensions' headers, and their tail is dropped before those headers are known.
+		const connection = await connect(session, model, { withTurnHeaders: !importedFrom });
 		secrets = connection.secrets;
 		const { identity, wireModel } = await probe(session, connection, choice.adapter);
 		const mismatch = findMismatch(checkpoint.identity, identity);

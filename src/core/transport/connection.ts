@@ -22,11 +22,8 @@ const CREDENTIAL_HEADER = /auth|key|token|secret|cookie/i;
 const SHORTEST_SECRET = 4;
 const SHORTEST_OTHER_VALUE = 8;
 
-export async function connect(
-	session: Session,
-	model: PiModel,
-	turnHeaders: ProviderHeaders | undefined,
-): Promise<Connection> {
+export async function connect(session: Session, model: PiModel, { withTurnHeaders = true } = {}): Promise<Connection> {
+	const turnHeaders = withTurnHeaders ? session.turns.headersFor(model) : undefined;
 	const { modelRegistry: registry, sessionManager } = session.ctx;
 	const auth = await registry.getApiKeyAndHeaders(model);
 	if (!auth.ok) throw new Failure("auth", describe(auth.error));
