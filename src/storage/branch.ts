@@ -23,8 +23,18 @@ export interface Step {
 	kept: boolean;
 }
 
-/** Walks up from the leaf and stops at the cut, so the cost does not grow with the session file. */
+/** Entries never change, and the hooks of one turn all ask about the same leaf. */
+const lastRead = new WeakMap<Entries, Branch>();
+
 export function readBranch(manager: Entries): Branch {
+	const known = lastRead.get(manager);
+	const branch = known && known.entries.at(-1) === manager.getLeafEntry() ? known : walkBranch(manager);
+	lastRead.set(manager, branch);
+	return branch;
+}
+
+/** Walks up from the leaf and stops at the cut, so the cost does not grow with the session file. */
+function walkBranch(manager: Entries): Branch {
 	const entries: SessionEntry[] = [];
 	let compaction: CompactionEntry | undefined;
 	let entry = manager.getLeafEntry();

@@ -125,7 +125,12 @@ export class TerminalPi {
 		});
 	}
 
-	stop() {
+	/** Pi writes to its home as it exits, so this waits for that. */
+	async stop() {
+		const pid = Number(this.tmux("display-message", "-p", "#{pane_pid}"));
+		this.tmux("set-option", "remain-on-exit", "on");
+		process.kill(pid);
+		await until(() => this.tmux("display-message", "-p", "#{pane_dead}").trim() === "1");
 		this.tmux("kill-server");
 	}
 }

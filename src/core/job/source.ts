@@ -45,10 +45,10 @@ export async function buildSource(work: Work, connection: Connection, plan: Plan
 		if (placed) return { payload: placed, messages, replayedBy: replay.adapter };
 		throw new Failure("local", "the previous checkpoint could not be placed in the request");
 	}
-	const lacksTail = turn?.replayedBy && compacted.checkpoint?.covers === "whole";
 	const { summary } = compacted.entry;
 	const holdsPlaceholder = compacted.summary !== summary && stringsOf(payload).some((text) => text.includes(summary));
-	if (lacksTail || holdsPlaceholder) throw new Failure("local", "the request does not hold the whole history");
+	if (turn?.lacksKeptTail || holdsPlaceholder)
+		throw new Failure("local", "the request does not hold the whole history");
 	return { payload, messages };
 }
 

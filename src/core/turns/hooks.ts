@@ -23,25 +23,25 @@ export async function onContext(
 	const branch = readBranch(session.ctx.sessionManager);
 	if (!branch.compaction) return undefined;
 	const model = session.turns.provenModel(session.ctx.model);
-	return { messages: await (await imported()).adaptContext(session, branch, model, messages, session.ctx.signal) };
+	const adapted = await (await imported()).adaptContext(session, branch, model, messages, session.ctx.signal);
+	session.turns.lacksKeptTail = adapted.length < messages.length;
+	return { messages: adapted };
 }
 
 export async function onRequest(session: Session, body: unknown): Promise<Payload | undefined> {
-	const { sessionManager } = session.ctx;
 	const model = session.turns.provenModel(session.ctx.model);
 	if (!model || typeof body !== "object" || body === null) return undefined;
 	const payload = body as Payload;
-	const branch = readBranch(sessionManager);
-	const place = { leafId: sessionManager.getLeafId(), compactionId: branch.compaction?.id };
-	const blockedImages = session.pi.getSettings().images?.blockImages ?? false;
-
+	const branch = readBranch(session.ctx.sessionManager);
 	const replayed = branch.compaction && (await (await replay()).replayInto(session, branch, model, payload));
 	session.turns.noteRequest({
 		model,
 		payload,
-		...place,
-		blockedImages,
+		leafId: branch.entries.at(-1)?.id ?? null,
+		compactionId: branch.compaction?.id,
 		replayedBy: replayed?.adapter,
+		lacksKeptTail: session.turns.lacksKeptTail,
+		blockedImages: session.pi.getSettings().images?.blockImages ?? false,
 		sentAt: Date.now(),
 	});
 	return replayed?.payload;
@@ -86,11 +86,11 @@ function isLastWord(session: Session, reply: AssistantMessage): boolean {
 }
 
 /** After a restart no request has been seen, so only a note can say that the branch is not what the model gets. */
-function noteHiddenText(session: Session, { model, replayedBy, blockedImages }: Request, sent: string[]): void {
+function noteHiddenText(session: Session, { model, lacksKeptTail, blockedImages }: Request, sent: string[]): void {
 	if (session.hidesText) return;
 	const sendsImages = model.input.includes("image") && !blockedImages;
 	const branch = readBranch(session.ctx.sessionManager);
-	session.hidesText = session.hiddenText.isAnythingHidden(branch, sent, replayedBy !== undefined, sendsImages);
+	session.hidesText = session.hiddenText.isAnythingHidden(branch, sent, lacksKeptTail, sendsImages);
 	if (session.hidesText) appendRecord(session.pi, "hidden", {});
 }
 

@@ -12,6 +12,8 @@ export interface Request {
 	compactionId: string | undefined;
 	/** The adapter that put that compaction's checkpoint in it. */
 	replayedBy: Adapter | undefined;
+	/** We dropped the kept tail from it, because an imported checkpoint covers that. */
+	lacksKeptTail: boolean;
 	blockedImages: boolean;
 	sentAt: number;
 }
@@ -34,6 +36,8 @@ export class Turns {
 	latest: Request | undefined;
 	/** When the provider last saw this conversation, cache warm-ups included. */
 	lastRequestAt = 0;
+	/** Of the turn that is being sent. */
+	lacksKeptTail = false;
 	#model: PiModel | undefined;
 	#isOpen = false;
 	#request: Request | undefined;
@@ -42,6 +46,7 @@ export class Turns {
 	begin(model: PiModel | undefined): void {
 		this.#model = model;
 		this.#isOpen = true;
+		this.lacksKeptTail = false;
 		this.#request = undefined;
 	}
 
