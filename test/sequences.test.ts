@@ -78,6 +78,20 @@ const ACTIONS = {
 		fc.constant(),
 		(pi) => ["native", "summary"].map((kind) => pi.emulator.fail(kind, { hold: sleep(150) }, 1)),
 	],
+	abort: [
+		1,
+		fc.constant(),
+		async (pi) => {
+			const { promise: hold, resolve: release } = Promise.withResolvers();
+			for (const kind of ["native", "summary"]) pi.emulator.fail(kind, { hold }, 1);
+			const compacting = pi
+				.compact()
+				.catch((error) => assert.match(error.message, /cancelled|abort|Nothing to compact|Already compacted/));
+			await sleep(20);
+			pi.session.abortCompaction();
+			await compacting.finally(release);
+		},
+	],
 	rotateKeys: [
 		1,
 		fc.constant(),
