@@ -16,7 +16,7 @@ export interface Adapter {
 	contract: typeof CONTRACT_VERSION;
 	/** Saved in each checkpoint, and the value of the `protocol` setting. */
 	id: string;
-	/** The Pi APIs it speaks, such as `openai-responses`. */
+	/** The Pi APIs it speaks, as in the `api` field of a model. */
 	apis: readonly string[];
 	claims(route: Route): Claim;
 	/**

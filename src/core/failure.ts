@@ -17,7 +17,7 @@ export class Failure extends Error {
 const MAX_REASON_LENGTH = 240;
 /** Longer than any secret, so cutting here cannot leave part of one within the length that is shown. */
 const MAX_SCANNED_LENGTH = 32_768;
-const CREDENTIAL_SHAPES = /\b(sk-|eyJ|gh[opsu]_|xai-)[\w.*-]{8,}|\bBearer \S+/g;
+const CREDENTIAL_SHAPES = /\b(sk-|eyJ|gh[opsu]_)[\w.*-]{8,}|\bBearer \S+/g;
 
 /** One short line about an error, fit to be shown or saved. Providers like to quote the key that they reject. */
 export function describe(error: unknown, secrets: Iterable<string> = []): string {
