@@ -140,3 +140,9 @@ test("any error text becomes one short line without the secret", () => {
 	});
 	fc.assert(property, RUNS);
 });
+
+test("a credential that is not ours, or is quoted in part, is hidden by its shape", () => {
+	for (const key of ["sk-ab****wxyz", "xai-ab****wxyz", "ghu_abcdefgh", "eyJhbGciOiJub25lIn0.e30", "Bearer abc"]) {
+		assert.equal(describe(new Error(`Bad key ${key} given`)), "Bad key [hidden] given");
+	}
+});

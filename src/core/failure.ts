@@ -1,3 +1,5 @@
+import { CREDENTIAL_SHAPES } from "../identity/credential-shapes.ts";
+
 /** Only `route` says that the route itself does not work. `local` is a decision of ours, and `refused` is about an older checkpoint. */
 export type FailureKind = "auth" | "timeout" | "rate-limit" | "refused" | "local" | "route";
 
@@ -17,7 +19,6 @@ export class Failure extends Error {
 const MAX_REASON_LENGTH = 240;
 /** Longer than any secret, so cutting here cannot leave part of one within the length that is shown. */
 const MAX_SCANNED_LENGTH = 32_768;
-const CREDENTIAL_SHAPES = /\b(sk-|eyJ|gh[opsu]_)[\w.*-]{8,}|\bBearer \S+/g;
 
 /** One short line about an error, fit to be shown or saved. Providers like to quote the key that they reject. */
 export function describe(error: unknown, secrets: Iterable<string> = []): string {
