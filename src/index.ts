@@ -1,6 +1,6 @@
 import { type ExtensionAPI, type ExtensionContext, VERSION } from "@earendil-works/pi-coding-agent";
 import { Session } from "./core/session.ts";
-import { onContext, onMessageEnd, onRequest, onRouteChange } from "./core/turns/hooks.ts";
+import { onContext, onMessageEnd, onRequest, onRouteChange } from "./core/turn-hooks.ts";
 import { lazy } from "./lazy.ts";
 import { createNotices } from "./ui/notices.ts";
 

@@ -1,7 +1,7 @@
 import { type Static, Type } from "typebox";
 import { Value } from "typebox/value";
 import { type Adapter, CONTRACT_VERSION, type Payload, type Reply, type TokenUsage } from "../core/contract.ts";
-import { summaryInstruction } from "../core/job/summary-prompt.ts";
+import { summaryInstruction } from "../core/summary/prompt.ts";
 import { digest } from "../identity/identity.ts";
 
 const BETA = "compact-2026-09-04";

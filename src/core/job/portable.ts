@@ -2,13 +2,13 @@ import { getPromptCacheTtlMs } from "@earendil-works/pi-ai";
 import { Failure } from "../failure.ts";
 import type { Plan } from "../plan/plan.ts";
 import { rebuildSummary } from "../replay/imported.ts";
+import { summaryInstruction } from "../summary/prompt.ts";
+import { summariseTranscript } from "../summary/transcript.ts";
 import type { Connection } from "../transport/connection.ts";
 import { askModel } from "../transport/model-call.ts";
 import type { Work } from "../transport/work.ts";
 import { withoutFileLists } from "./file-lists.ts";
 import type { Source } from "./source.ts";
-import { summaryInstruction } from "./summary-prompt.ts";
-import { summariseTranscript } from "./transcript-summary.ts";
 
 const DEFAULT_CACHE_LIFETIME_MS = 5 * 60_000;
 

@@ -2,19 +2,19 @@ import { setImmediate } from "node:timers/promises";
 import type { AgentMessage } from "@earendil-works/pi-agent-core";
 import type { AssistantMessage } from "@earendil-works/pi-ai";
 import { calculateContextTokens } from "@earendil-works/pi-coding-agent";
-import { lazy } from "../../lazy.ts";
-import { isFinishedReply, readBranch } from "../../storage/branch.ts";
-import { appendRecord } from "../../storage/records.ts";
-import type { Payload } from "../contract.ts";
-import type { Session } from "../session.ts";
-import { stringsOf } from "../strings.ts";
-import type { Request, Turn } from "./turns.ts";
+import { lazy } from "../lazy.ts";
+import { isFinishedReply, readBranch } from "../storage/branch.ts";
+import { appendRecord } from "../storage/records.ts";
+import type { Payload } from "./contract.ts";
+import type { Session } from "./session.ts";
+import { stringsOf } from "./strings.ts";
+import type { Request, Turn } from "./turns/turns.ts";
 
 // Nothing below is loaded until a conversation is about to be compacted, or has been.
-const replay = lazy(() => import("../replay/replay.ts"));
-const imported = lazy(() => import("../replay/imported.ts"));
-const healing = lazy(() => import("../replay/healing.ts"));
-const prepareAhead = lazy(() => import("../prepare-ahead.ts"));
+const replay = lazy(() => import("./replay/replay.ts"));
+const imported = lazy(() => import("./replay/imported.ts"));
+const healing = lazy(() => import("./replay/healing.ts"));
+const prepareAhead = lazy(() => import("./prepare-ahead.ts"));
 
 export async function onContext(
 	session: Session,

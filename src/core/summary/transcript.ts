@@ -6,7 +6,7 @@ import { Failure } from "../failure.ts";
 import type { Connection } from "../transport/connection.ts";
 import { callModel, retriesOf } from "../transport/model-call.ts";
 import type { Work } from "../transport/work.ts";
-import type { SummaryWishes } from "./summary-prompt.ts";
+import type { SummaryWishes } from "./prompt.ts";
 
 export interface History extends SummaryWishes {
 	messages: AgentMessage[];
