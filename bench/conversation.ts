@@ -1,7 +1,7 @@
 /** Runs one conversation on a fast clock, and prints its accounts as JSON. */
 import { calculateCost } from "@earendil-works/pi-ai";
 import { getModel } from "@earendil-works/pi-ai/compat";
-import { cachedShare } from "../test/support/expect.ts";
+import { cachedShare, inputTokens } from "../test/support/expect.ts";
 import { Pi } from "../test/support/pi.ts";
 import { ROUTES } from "../test/support/routes.ts";
 import { workTool } from "../test/support/work-tool.ts";
@@ -56,7 +56,6 @@ function costOf({ backend, model, usage }) {
 const sum = (items, part) => items.reduce((total, item) => total + part(item), 0);
 const { exchanges } = pi.emulator;
 const compacting = pi.emulator.all(...COMPACTING).filter((exchange) => exchange.usage);
-const inputOf = ({ usage }) => usage.input + usage.cacheRead + usage.cacheWrite;
 const ends = pi.events.filter((event) => event.type === "compaction_end");
 const starts = pi.events.filter((event) => event.type === "compaction_start");
 const nextTurns = ends.flatMap(
@@ -73,9 +72,9 @@ console.log(
 		savedCost: sum(saved, (entry) => entry.usage.cost.total),
 		totalCost: sum(exchanges, costOf),
 		cachedTokens: sum(compacting, ({ usage }) => usage.cacheRead),
-		inputTokens: sum(compacting, inputOf),
+		inputTokens: sum(compacting, inputTokens),
 		lowestCachedShare: Math.min(1, ...compacting.map(cachedShare)),
-		tokensAfter: sum(nextTurns, inputOf),
+		tokensAfter: sum(nextTurns, inputTokens),
 		turnsAfter: nextTurns.length,
 	}),
 );

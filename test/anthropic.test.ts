@@ -62,10 +62,7 @@ test("a model without compaction is sent neither a request for a block nor a blo
 
 	assertOnSummary(await pi.prompt(), facts);
 	assert.equal(pi.emulator.all("native").length, 1);
-	assert.deepEqual(
-		pi.emulator.exchanges.filter((exchange) => exchange.error),
-		[],
-	);
+	assert.deepEqual(pi.emulator.rejected(), []);
 	assertNotices(pi, /gets the text summary, because claude-haiku-4-5 has no native/, /without a checkpoint/);
 });
 
@@ -77,7 +74,7 @@ test("with message threads, the whole prefix is compacted, and leaving the threa
 	facts.push(...(await pi.chat(3)));
 
 	assertOnCheckpoint(pi.emulator.last(), facts);
-	const rejected = pi.emulator.exchanges.filter((exchange) => exchange.error);
+	const rejected = pi.emulator.rejected();
 	assert.deepEqual(
 		rejected.map(({ error, usage }) => [/thread_unsupported/.test(error), usage]),
 		[[true, undefined]],

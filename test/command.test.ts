@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { describe, test } from "node:test";
-import { assertNotices, assertOnCheckpoint, assertOnSummary } from "./support/expect.ts";
+import { assertNotices, assertOnCheckpoint, assertOnSummary, inputTokens } from "./support/expect.ts";
 import { startPi } from "./support/pi.ts";
 import { NATIVE_ROUTES } from "./support/routes.ts";
 import { until } from "./support/until.ts";
@@ -33,7 +33,7 @@ describe("status", () => {
 		const [before, after] = numbersIn(report, "Size");
 		const next = await pi.prompt();
 		assertOnCheckpoint(next, facts);
-		const counted = next.usage.input + next.usage.cacheRead + next.usage.cacheWrite;
+		const counted = inputTokens(next);
 		assert.ok(before > 200_000 && Math.abs(after / counted - 1) < 0.1, `${before} and ${after}, not ${counted}`);
 	});
 

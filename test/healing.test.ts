@@ -1,18 +1,10 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { assertNotices, assertOnCheckpoint, assertOnSummary } from "./support/expect.ts";
-import { startPi } from "./support/pi.ts";
+import { assertNotices, assertOnCheckpoint, assertOnSummary, inputTokens } from "./support/expect.ts";
+import { startCompacted } from "./support/pi.ts";
 import { MAIN_ROUTES } from "./support/routes.ts";
 import { until } from "./support/until.ts";
 
-async function compacted(t, options) {
-	const pi = await startPi(t, options);
-	const facts = await pi.chat();
-	await pi.compact();
-	return { pi, facts };
-}
-
-const failures = (pi) => pi.emulator.exchanges.filter((exchange) => exchange.error);
 const error = (message, code = null) => ({ status: 400, body: { error: { message, code } } });
 
 for (const [way, route, transport, inStream] of [
@@ -23,13 +15,13 @@ for (const [way, route, transport, inStream] of [
 	["a WebSocket frame", "codex", "auto", false],
 ]) {
 	test(`a refusal by ${way} on ${route} heals, in the middle of a tool loop`, async (t) => {
-		const { pi, facts } = await compacted(t, { route, pi: { transport } });
+		const { pi, facts } = await startCompacted(t, { route, pi: { transport } });
 		pi.emulator.fail("turn", { inStream });
 		pi.session.subscribe((event) => event.type === "tool_execution_end" && pi.emulator.vault.rotate());
 
 		assertOnSummary(await pi.work(3, 100), [...facts, "PAGE-1of3", "PAGE-2of3", "PAGE-3of3"]);
 		assert.deepEqual(
-			failures(pi).map((exchange) => exchange.transport),
+			pi.emulator.rejected().map((exchange) => exchange.transport),
 			[transport === "sse" ? "http" : "websocket"],
 		);
 		assertNotices(pi, /retired, because the provider refused it/);
@@ -38,14 +30,14 @@ for (const [way, route, transport, inStream] of [
 }
 
 test("a key of another account, which no header gives away, heals", async (t) => {
-	const { pi, facts } = await compacted(t, {});
+	const { pi, facts } = await startCompacted(t, {});
 	pi.home.edit("auth.json", (auth) => Object.assign(auth.openai, { key: "sk-bob-s3cret" }));
 	assertOnSummary(await pi.prompt(), facts);
-	assert.equal(failures(pi).length, 1);
+	assert.equal(pi.emulator.rejected().length, 1);
 });
 
 test("a conflict of continuation identities heals, and the summary call's reasoning is never saved", async (t) => {
-	const { pi, facts } = await compacted(t, { route: "azure" });
+	const { pi, facts } = await startCompacted(t, { route: "azure" });
 	assertOnCheckpoint(await pi.prompt(), facts);
 	pi.emulator.fail("turn", error("Conflicting authenticated continuation identities.", "invalid_value"), 1);
 	assertOnSummary(await pi.prompt(), facts);
@@ -57,7 +49,7 @@ for (const fault of [
 	{ status: 500 },
 ]) {
 	test(`an unrelated error keeps the checkpoint: ${JSON.stringify(fault)}`, async (t) => {
-		const { pi, facts } = await compacted(t, {});
+		const { pi, facts } = await startCompacted(t, {});
 		pi.emulator.fail("turn", fault);
 		for (let prompt = 0; prompt < 3; prompt++) assert.equal((await pi.tryPrompt("Go on.")).stopReason, "error");
 		pi.emulator.recover();
@@ -67,7 +59,7 @@ for (const fault of [
 }
 
 test("a turn finishes when a background compaction has met the same refusal first", async (t) => {
-	const { pi, facts } = await compacted(t, {});
+	const { pi, facts } = await startCompacted(t, {});
 	const isRetired = () => pi.file.includes("compaction:retired");
 	pi.session.subscribe(({ type, message }) => {
 		if (type !== "message_end" || !(message.usage?.totalTokens > 37_500) || isRetired()) return;
@@ -76,7 +68,8 @@ test("a turn finishes when a background compaction has met the same refusal firs
 	});
 	assertOnSummary(await pi.work(14, 12_000), facts);
 	assert.deepEqual(
-		failures(pi)
+		pi.emulator
+			.rejected()
 			.map((exchange) => exchange.kind)
 			.sort(),
 		["native", "summary", "turn"],
@@ -85,7 +78,7 @@ test("a turn finishes when a background compaction has met the same refusal firs
 });
 
 test("a refusal in words that no adapter knows heals at the second prompt, also across a restart", async (t) => {
-	const { pi, facts } = await compacted(t, { route: "gateway" });
+	const { pi, facts } = await startCompacted(t, { route: "gateway" });
 	pi.emulator.fail("turn", error("Upstream says no."), 2);
 	assert.equal((await pi.tryPrompt("Go on.")).stopReason, "error");
 	await pi.restart();
@@ -96,7 +89,7 @@ test("a refusal in words that no adapter knows heals at the second prompt, also 
 
 for (const route of [...MAIN_ROUTES, "xai", "anthropic"]) {
 	test(`on ${route} a compaction request that is refused retires the checkpoint and saves the summary`, async (t) => {
-		const { pi, facts } = await compacted(t, { route });
+		const { pi, facts } = await startCompacted(t, { route });
 		facts.push(...(await pi.chat()));
 		pi.emulator.vault.rotate();
 		await pi.compact();
@@ -108,18 +101,18 @@ for (const route of [...MAIN_ROUTES, "xai", "anthropic"]) {
 }
 
 test("an overflow that Pi cannot compact retires the checkpoint, and the turn finishes", async (t) => {
-	const { pi, facts } = await compacted(t, {
+	const { pi, facts } = await startCompacted(t, {
 		pi: { compaction: { enabled: false } },
 		emulator: { sizes: { checkpoint: 2000 } },
 	});
-	const { usage } = await pi.prompt();
-	pi.emulator.windowOf = () => usage.input + usage.cacheRead + usage.cacheWrite - 1000;
+	const fitted = inputTokens(await pi.prompt());
+	pi.emulator.windowOf = () => fitted - 1000;
 	assertOnSummary(await pi.prompt(), facts);
 	assertNotices(pi, /retired, because it no longer fits/);
 });
 
 test("a block that is unavailable for a moment is kept, and one that stays so gives way to the summary", async (t) => {
-	const { pi, facts } = await compacted(t, { route: "anthropicLogin" });
+	const { pi, facts } = await startCompacted(t, { route: "anthropicLogin" });
 	const details = { error_code: "compaction_unavailable" };
 	const unavailable = {
 		status: 529,
@@ -132,7 +125,7 @@ test("a block that is unavailable for a moment is kept, and one that stays so gi
 });
 
 test("after a compaction, the same socket, a new socket and SSE see the same reduced context", async (t) => {
-	const { pi, facts } = await compacted(t, { route: "codex" });
+	const { pi, facts } = await startCompacted(t, { route: "codex" });
 	assert.match(pi.emulator.last().raw, /previous_response_id/);
 	const leaf = pi.branch.at(-1).id;
 	const sameSocket = await pi.prompt();

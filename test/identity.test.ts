@@ -6,13 +6,11 @@ import { describe, test } from "node:test";
 import tls from "node:tls";
 import { Emulator } from "./emulator/index.ts";
 import { assertNotices, assertOnCheckpoint, assertOnSummary } from "./support/expect.ts";
-import { startPi } from "./support/pi.ts";
+import { startCompacted, startPi } from "./support/pi.ts";
 import { codexLogin, MAIN_ROUTES, ROUTES } from "./support/routes.ts";
 
 async function compacted(t, options) {
-	const pi = await startPi(t, options);
-	const facts = await pi.chat();
-	await pi.compact();
+	const { pi, facts } = await startCompacted(t, options);
 	assertOnCheckpoint(await pi.prompt(), facts);
 	return { pi, facts };
 }
@@ -21,11 +19,7 @@ const setAuth = (pi, provider, credential) =>
 	pi.home.edit("auth.json", (auth) => Object.assign(auth, { [provider]: credential }));
 const setProvider = (pi, provider, fields) =>
 	pi.home.edit("models.json", ({ providers }) => Object.assign(providers[provider], fields));
-const assertNeverRefused = (pi) =>
-	assert.deepEqual(
-		pi.emulator.exchanges.filter((exchange) => exchange.error),
-		[],
-	);
+const assertNeverRefused = (pi) => assert.deepEqual(pi.emulator.rejected(), []);
 
 for (const route of MAIN_ROUTES) {
 	describe(route, () => {

@@ -63,7 +63,7 @@ for (const [name, format] of Object.entries(FORMATS)) {
 		const paths = {
 			"with no turn since resuming": {},
 			"when the native call fails": { prepare: (_home, emulator) => emulator.fail("native", { status: 400 }) },
-			"when both calls are refused": { prepare: (_home, emulator) => emulator.vault.rotate(), seedFirst: true },
+			"when both calls are refused": { prepare: (_home, emulator) => emulator.vault.rotate() },
 			"with enabled: false": { settings: { enabled: false } },
 			'with protocol "none"': { settings: { protocol: "none" } },
 			"on an unclaimed provider": { use: "other" },
@@ -72,10 +72,10 @@ for (const [name, format] of Object.entries(FORMATS)) {
 				prepare: (home) => home.write("compaction-policy.json", { models: ["other/other-1"] }),
 			},
 		};
-		for (const [path, { use, seedFirst, prepare, ...options }] of Object.entries(paths)) {
+		for (const [path, { use, prepare, ...options }] of Object.entries(paths)) {
 			test(`compacting ${path} keeps the whole history`, async (t) => {
-				const { pi, facts } = await resume(t, format, { ...options, prepare: seedFirst ? undefined : prepare });
-				if (seedFirst) prepare(pi.home, pi.emulator);
+				const { pi, facts } = await resume(t, format, options);
+				prepare?.(pi.home, pi.emulator);
 				if (use) await pi.use(use);
 				await pi.compact();
 				assertKnowsOnce(await pi.prompt(), facts);

@@ -8,7 +8,6 @@ import { until } from "./support/until.ts";
 const ARGS = [...WORK_TOOL, ...EXTENSION];
 const LOOP = "Do TASK-1. [step 0 of 20 size 12000]";
 const FACTS = ["TASK-1", "PAGE-1of20", "PAGE-20of20"];
-const failures = (emulator) => emulator.exchanges.filter((exchange) => exchange.error).length;
 const halves = (emulator) => emulator.all("native", "summary");
 
 describe("print mode", () => {
@@ -24,7 +23,7 @@ describe("print mode", () => {
 			assertOnSummary(emulator.last(), FACTS);
 			assert.match(stdout, /^I recall: TASK-1/);
 			assert.match(stderr, /^provider-compaction: The checkpoint was retired.*\n$/);
-			assert.equal(failures(emulator), 1);
+			assert.equal(emulator.rejected().length, 1);
 		});
 	}
 
@@ -85,7 +84,7 @@ describe("RPC mode", () => {
 		emulator.vault.rotate();
 		await pi.prompt("Go on.");
 		assertOnSummary(emulator.last(), FACTS);
-		assert.equal(failures(emulator), 1);
+		assert.equal(emulator.rejected().length, 1);
 		for (const name of ["status", "check", "retire"])
 			await pi.send("prompt", { message: `/provider-compaction ${name}` });
 		assert.match(
@@ -141,7 +140,7 @@ describe("the terminal", { skip: !hasTmux() && "tmux is not installed" }, () => 
 		emulator.vault.rotate();
 		await pi.submit("Now recall it all.");
 		await pi.shows(/checkpoint was retired.*I recall: TASK-1.*history: summary/s);
-		assert.equal(failures(emulator), 1);
+		assert.equal(emulator.rejected().length, 1);
 	});
 
 	test("Escape closes both requests, and a prompt typed during the next compaction arrives once", async (t) => {

@@ -1,6 +1,13 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { assertKnowsOnce, assertNotices, assertOnCheckpoint, assertOnSummary, factsOf } from "./support/expect.ts";
+import {
+	assertKnowsOnce,
+	assertNotices,
+	assertOnCheckpoint,
+	assertOnSummary,
+	factsOf,
+	inputTokens,
+} from "./support/expect.ts";
 import { assistant, call, exchange, IMAGE_BYTES, image, result } from "./support/history.ts";
 import { startPi } from "./support/pi.ts";
 import { MAIN_ROUTES } from "./support/routes.ts";
@@ -15,10 +22,7 @@ for (const route of [...MAIN_ROUTES, "anthropic"]) {
 		const facts = await pi.chat(3);
 		assertOnSummary(await pi.work(1, 120_000), [...facts, "TASK-4"]);
 		assert.equal(pi.branch.filter((entry) => entry.message?.role === "toolResult").length, 1);
-		assert.deepEqual(
-			pi.emulator.exchanges.filter((item) => item.error),
-			[],
-		);
+		assert.deepEqual(pi.emulator.rejected(), []);
 	});
 
 	test(`on ${route} a 32k window asks for no checkpoint, and work goes on`, async (t) => {
@@ -176,10 +180,10 @@ for (const route of ["codex", "gateway"]) {
 			const entry = await pi.compact();
 			assert.match(pi.emulator.last("native").raw, IMAGE_BYTES);
 			assert.doesNotMatch(JSON.stringify(entry), IMAGE_BYTES);
-			const { usage } = await pi.prompt();
+			const next = await pi.prompt();
 			const bytes = JSON.stringify({ ...entry, details: { ...entry.details, checkpoint: 0 } }).length;
 			rounds.push({
-				tokens: usage.input + usage.cacheRead + usage.cacheWrite,
+				tokens: inputTokens(next),
 				bytes,
 				all: JSON.stringify(entry).length,
 			});

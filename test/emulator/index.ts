@@ -99,6 +99,10 @@ export class Emulator implements Provider {
 		return this.exchanges.filter((exchange) => kinds.includes(exchange.kind));
 	}
 
+	rejected(): Exchange[] {
+		return this.exchanges.filter((exchange) => exchange.error);
+	}
+
 	last(kind: Kind = "turn"): Exchange {
 		const exchange = this.all(kind).at(-1);
 		if (!exchange) throw new Error(`the emulator got no ${kind} request`);

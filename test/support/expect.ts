@@ -42,6 +42,10 @@ export function assertNotices(pi, ...patterns) {
 	for (const [index, pattern] of patterns.entries()) assert.match(notices[index], pattern);
 }
 
-export function cachedShare({ usage }) {
-	return usage.cacheRead / (usage.input + usage.cacheRead + usage.cacheWrite);
+export function inputTokens({ usage }) {
+	return usage.input + usage.cacheRead + usage.cacheWrite;
+}
+
+export function cachedShare(exchange) {
+	return exchange.usage.cacheRead / inputTokens(exchange);
 }

@@ -5,7 +5,7 @@ import { getModel, getProviders } from "@earendil-works/pi-ai/compat";
 import { ROUTES } from "./routes.ts";
 
 /** What a Pi under test may inherit. Everything else, such as a developer's own keys, is left behind. */
-const INHERITED = /^(PATH|TMPDIR|TERM|LANG|NODE_.*|SSL_CERT_.*|FORCE_COLOR|MODEL_TEST_.*)$/;
+const INHERITED = /^(PATH|TMPDIR|TERM|LANG|NODE_.*|SSL_CERT_.*|FORCE_COLOR)$/;
 
 const DEFAULT_WINDOW = 60_000;
 

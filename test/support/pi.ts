@@ -159,3 +159,11 @@ export async function startPi(t, options = {}) {
 	});
 	return pi;
 }
+
+/** Starts Pi with a conversation that has been compacted once, and returns the facts in it too. */
+export async function startCompacted(t, options) {
+	const pi = await startPi(t, options);
+	const facts = await pi.chat();
+	await pi.compact();
+	return { pi, facts };
+}
