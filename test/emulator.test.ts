@@ -46,6 +46,8 @@ for (const [path, body, refusal, headers] of [
 	["anthropic/v1/messages", { messages: [user], compaction: { type: "summarize" } }, /requires anthropic-beta/],
 	["anthropic/v1/messages", { messages: [{ role: "assistant", content: [block] }] }, /signature_invalid/, beta],
 	["anthropic/v1/messages", { messages: [user, { role: "assistant", content: [block] }] }, /block_misplaced/, beta],
+	["anthropic/v1/messages", { messages: [{ role: "assistant", content: [block, block] }] }, /block_ambiguous/, beta],
+	["anthropic/v1/messages", { messages: [], compaction: { type: "summarize" } }, /nothing_to_summarize/, beta],
 ]) {
 	test(`${path} refuses with ${refusal.source}`, async () => {
 		const answer = await post(path, body, headers);

@@ -86,6 +86,12 @@ for (const [name, format] of Object.entries(FORMATS)) {
 	});
 }
 
+const WRITERS = {
+	nijaru: "nijaru/pi-provider-compaction",
+	algal: "pi-openai-server-compaction",
+	angribot: "pi-openai-server-compaction",
+};
+const writerOf = (name) => WRITERS[/\w+/.exec(name)[0]] ?? "pi-codex-compact";
 const OPAQUE = FORMATS["narumitw 1"];
 
 test("placeholders from several compactions, over more than the window, are rebuilt in pieces", async (t) => {
@@ -128,45 +134,47 @@ for (const [format, field, value] of [
 	});
 }
 
-describe("when no real summary can be made", () => {
-	const failSummaries = (_home, emulator) => {
-		emulator.fail("summary", { status: 400 });
-		emulator.fail("transcript", { status: 400 }, 1);
-	};
+for (const [name, format] of Object.entries(FORMATS).filter(([, { placeholder }]) => placeholder)) {
+	describe(`${name}, when no real summary can be made`, () => {
+		const failSummaries = (_home, emulator) => {
+			emulator.fail("summary", { status: 400 });
+			emulator.fail("transcript", { status: 400 }, 1);
+		};
 
-	test("compaction is cancelled, and the user is always told why and how to go on", async (t) => {
-		const { pi, facts } = await resume(t, OPAQUE, { prepare: failSummaries, settings: { notifyOnFallback: false } });
-		await assert.rejects(pi.compact(), /cancelled/);
-		assertNotices(
-			pi,
-			REBUILT,
-			/cancelled: pi-codex-compact left only a placeholder.*Emulated.*allowLossyNativeFallback/,
-		);
-		assertOnCheckpoint(await pi.prompt(), facts);
-	});
+		test("compaction is cancelled, and the user is always told why and how to go on", async (t) => {
+			const { pi, facts } = await resume(t, format, { prepare: failSummaries, settings: { notifyOnFallback: false } });
+			await assert.rejects(pi.compact(), /cancelled/);
+			assertNotices(
+				pi,
+				REBUILT,
+				new RegExp(`cancelled: ${writerOf(name)} left only a placeholder.*Emulated.*allowLossyNativeFallback`),
+			);
+			assertOnCheckpoint(await pi.prompt(), facts);
+		});
 
-	test("allowLossyNativeFallback goes on, with a warning", async (t) => {
-		const settings = { allowLossyNativeFallback: true };
-		const { pi } = await resume(t, OPAQUE, { prepare: failSummaries, settings, lossy: true });
-		assert.ok(!(await pi.compact()).fromHook);
-		assertNotices(pi, REBUILT, /Compacting anyway.*can no longer read that history/);
-	});
+		test("allowLossyNativeFallback goes on, with a warning", async (t) => {
+			const settings = { allowLossyNativeFallback: true };
+			const { pi } = await resume(t, format, { prepare: failSummaries, settings, lossy: true });
+			assert.ok(!(await pi.compact()).fromHook);
+			assertNotices(pi, REBUILT, /Compacting anyway.*can no longer read that history/);
+		});
 
-	test("an exception of ours cancels too", async (t) => {
-		const { pi } = await resume(t, OPAQUE);
-		t.mock.method(pi.session.settingsManager, "getSettings", () => assert.fail("a bug"));
-		await assert.rejects(pi.compact(), /cancelled/);
-		assertNotices(pi, /cancelled: .*a bug/);
-	});
+		test("an exception of ours cancels too", async (t) => {
+			const { pi } = await resume(t, format);
+			t.mock.method(pi.session.settingsManager, "getSettings", () => assert.fail("a bug"));
+			await assert.rejects(pi.compact(), /cancelled/);
+			assertNotices(pi, /cancelled: .*a bug/);
+		});
 
-	test("a turn goes ahead with a warning, and the next prompt tries again", async (t) => {
-		const { pi, facts } = await resume(t, OPAQUE, { prepare: failSummaries });
-		await pi.use("other");
-		await pi.work(2, 100);
-		assertNotices(pi, /gets the text summary/, REBUILT, /could not be rebuilt/);
-		assertOnSummary(await pi.prompt(), facts);
+		test("a turn goes ahead with a warning, and the next prompt tries again", async (t) => {
+			const { pi, facts } = await resume(t, format, { prepare: failSummaries });
+			await pi.use("other");
+			await pi.work(2, 100);
+			assertNotices(pi, /gets the text summary/, REBUILT, /could not be rebuilt/);
+			assertOnSummary(await pi.prompt(), facts);
+		});
 	});
-});
+}
 
 for (const order of ["before", "after"]) {
 	const windowOf = (ctx) =>

@@ -54,16 +54,18 @@ describe("print mode", () => {
 		assert.match(stderr, /Next request +the checkpoint.*Recall +passed.*The checkpoint is retired/s);
 	});
 
-	test("leaves compaction to pi-compactor when its flag is given", async (t) => {
-		const { home, emulator } = await startHome(t);
-		const owner = home.write(
-			"owner.ts",
-			'export default (pi) => pi.registerFlag("compaction-model", { type: "string" });',
-		);
-		const { stderr } = await runPi(home, [...ARGS, "-e", owner, "--compaction-model", "other/other-1", "-p", LOOP]);
-		assert.match(stderr, /^provider-compaction: .*--compaction-model names a compaction model.*\n$/);
-		assert.deepEqual(halves(emulator), []);
-	});
+	for (const route of MAIN_ROUTES) {
+		test(`on ${route} leaves compaction to pi-compactor when its flag is given`, async (t) => {
+			const { home, emulator } = await startHome(t, { route });
+			const owner = home.write(
+				"owner.ts",
+				'export default (pi) => pi.registerFlag("compaction-model", { type: "string" });',
+			);
+			const { stderr } = await runPi(home, [...ARGS, "-e", owner, "--compaction-model", "other/other-1", "-p", LOOP]);
+			assert.match(stderr, /^provider-compaction: .*--compaction-model names a compaction model.*\n$/);
+			assert.deepEqual(halves(emulator), []);
+		});
+	}
 });
 
 describe("RPC mode", () => {

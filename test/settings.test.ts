@@ -85,17 +85,19 @@ describe("a wrong key gets one message, and the other keys still apply", () => {
 	}
 });
 
-test("a project's file applies only once the user has trusted the project, and then key by key", async (t) => {
-	const prepare = (home) => inProject(home, { maxRetries: 7 });
-	const pi = await startPi(t, { settings: { maxRetries: 1, notify: true }, prepare });
-	assertNotices(pi, /is ignored until you trust this project/);
-	assert.deepEqual(await changed(pi), ["maxRetries = 1", "notify = true"]);
+for (const route of MAIN_ROUTES) {
+	test(`on ${route} a project's file applies only once the user has trusted the project, and then key by key`, async (t) => {
+		const prepare = (home) => inProject(home, { maxRetries: 7 });
+		const pi = await startPi(t, { route, settings: { maxRetries: 1, notify: true }, prepare });
+		assertNotices(pi, /is ignored until you trust this project/);
+		assert.deepEqual(await changed(pi), ["maxRetries = 1", "notify = true"]);
 
-	new ProjectTrustStore(pi.home.agentDir).set(pi.home.cwd, true);
-	await pi.session.reload();
-	assert.deepEqual(await changed(pi), ["maxRetries = 7", "notify = true"]);
-	assertNotices(pi);
-});
+		new ProjectTrustStore(pi.home.agentDir).set(pi.home.cwd, true);
+		await pi.session.reload();
+		assert.deepEqual(await changed(pi), ["maxRetries = 7", "notify = true"]);
+		assertNotices(pi);
+	});
+}
 
 test("the narrower scope wins, and the environment wins over all", async (t) => {
 	const providers = { "openai/gpt-6.2-sol": { maxRetries: 3 }, openai: { maxRetries: 2, notify: true } };

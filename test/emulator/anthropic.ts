@@ -82,6 +82,7 @@ export const anthropicWire: Wire = {
 			...message,
 			content: blocksOf(message.content),
 		}));
+		checkCompactable(exchange, messages);
 		checkPairs(messages);
 		const prompt = hash("sha1", bare([body.system, body.tools]));
 		const { prefix, units, dropped } = readMessages(exchange, provider, body, messages, prompt);
@@ -144,6 +145,15 @@ function withThread({ body }: Exchange, provider: Provider): Block {
 	const earlier = threads.get(provider)?.get(body.thread.previous_message_id);
 	if (!earlier) throw invalid("No such thread.", "thread_not_found");
 	return { ...earlier, ...body, messages: [...earlier.messages, ...body.messages] };
+}
+
+function checkCompactable({ kind }: Exchange, messages: Message[]): void {
+	const blocks = messages.flatMap(({ role, content }) => (role === "system" ? [] : content));
+	if (blocks.filter((block) => block.type === "compaction" && block.content).length > 1) {
+		throw invalid("Several compaction blocks have content.", "compaction_block_ambiguous");
+	}
+	if (kind === "native" && blocks.length === 0)
+		throw invalid("There is nothing to summarize.", "compaction_nothing_to_summarize");
 }
 
 function checkPairs(messages: Message[]): void {
