@@ -1,4 +1,4 @@
 import { writeFileSync } from "node:fs";
-import { settingsSchema } from "../src/storage/settings-schema.ts";
+import { settingsSchema } from "../src/settings/schema.ts";
 
 writeFileSync(new URL("../settings.schema.json", import.meta.url), `${JSON.stringify(settingsSchema(), null, "\t")}\n`);

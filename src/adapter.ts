@@ -1,7 +1,7 @@
 import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
-import { ADAPTER_CHANNEL, type Adapter, type AdapterRegistrar } from "./core/contract.ts";
+import { ADAPTER_CHANNEL, type Adapter, type AdapterRegistrar } from "./contract.ts";
 
-export * from "./core/contract.ts";
+export * from "./contract.ts";
 export { instructionItems, responsesProtocol, withoutOutputLimit } from "./protocols/responses.ts";
 export { type Item, inputOf, isCompaction, textsOf, userMessage } from "./protocols/responses-items.ts";
 export { type Output, readOutput } from "./protocols/responses-reply.ts";

@@ -1,5 +1,5 @@
 import { describe, test } from "node:test";
-import type { Adapter } from "./core/contract.ts";
+import type { Adapter } from "./contract.ts";
 import { CHECKS, type Samples } from "./testing/checks.ts";
 
 export type { Samples };

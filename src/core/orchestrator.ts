@@ -1,8 +1,8 @@
 import type { SessionBeforeCompactEvent, SessionBeforeCompactResult } from "@earendil-works/pi-coding-agent";
+import { describe } from "../failure.ts";
 import { readBranch } from "../storage/branch.ts";
 import { readCompacted } from "../storage/compacted.ts";
 import { readDetails } from "../storage/details.ts";
-import { describe } from "./failure.ts";
 import { buildEntry } from "./job/entry.ts";
 import { Job } from "./job/job.ts";
 import { planNative, planSummary } from "./plan/plan.ts";

@@ -1,5 +1,5 @@
+import type { Adapter, Route } from "../contract.ts";
 import { lazy } from "../lazy.ts";
-import type { Adapter, Route } from "./contract.ts";
 
 const thirdParty = lazy(() => import("./third-party.ts"));
 

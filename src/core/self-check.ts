@@ -1,9 +1,9 @@
 import { randomBytes } from "node:crypto";
 import { contentText, fauxAssistantMessage, type Message, uuidv7 } from "@earendil-works/pi-ai";
 import { convertToLlm } from "@earendil-works/pi-coding-agent";
+import type { Adapter, Payload } from "../contract.ts";
+import { Failure, type FailureKind } from "../failure.ts";
 import type { PiModel } from "../identity/route.ts";
-import type { Adapter, Payload } from "./contract.ts";
-import { Failure, type FailureKind } from "./failure.ts";
 import { makeCheckpoint } from "./job/native.ts";
 import type { Session } from "./session.ts";
 import { captureRequest, probe } from "./transport/capture.ts";

@@ -6,12 +6,12 @@ import {
 	type SessionStartEvent,
 	SettingsManager,
 } from "@earendil-works/pi-coding-agent";
+import { ADAPTER_CHANNEL, type Adapter } from "../contract.ts";
 import type { Identity } from "../identity/identity.ts";
 import type { PiModel } from "../identity/route.ts";
-import { loadSettings } from "../storage/load-settings.ts";
-import { findRival } from "../storage/rivals.ts";
-import { type Layers, type Settings, settingsFor } from "../storage/settings.ts";
-import { ADAPTER_CHANNEL, type Adapter } from "./contract.ts";
+import { loadSettings } from "../settings/load.ts";
+import { findRival } from "../settings/rivals.ts";
+import { type Layers, type Settings, settingsFor } from "../settings/settings.ts";
 import type { Job } from "./job/job.ts";
 import { forgetRouteFailures } from "./plan/route-health.ts";
 import { Registry } from "./registry.ts";

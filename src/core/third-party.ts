@@ -1,7 +1,7 @@
 import { createContext, Script } from "node:vm";
 import { type TSchema, Type } from "typebox";
 import { Value } from "typebox/value";
-import { type Adapter, CONTRACT_VERSION, type SummarySupport } from "./contract.ts";
+import { type Adapter, CONTRACT_VERSION, type SummarySupport } from "../contract.ts";
 
 const CALL_TIMEOUT_MS = 2000;
 

@@ -2,12 +2,12 @@ import { setImmediate } from "node:timers/promises";
 import type { AgentMessage } from "@earendil-works/pi-agent-core";
 import type { AssistantMessage } from "@earendil-works/pi-ai";
 import { calculateContextTokens } from "@earendil-works/pi-coding-agent";
+import type { Payload } from "../contract.ts";
 import { lazy } from "../lazy.ts";
 import { isFinishedReply, readBranch } from "../storage/branch.ts";
 import { appendRecord } from "../storage/records.ts";
-import type { Payload } from "./contract.ts";
+import { stringsOf } from "../strings.ts";
 import type { Session } from "./session.ts";
-import { stringsOf } from "./strings.ts";
 import type { Request, Turn } from "./turns/turns.ts";
 
 // Nothing below is loaded until a conversation is about to be compacted, or has been.

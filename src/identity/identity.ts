@@ -1,5 +1,5 @@
 import { createHash } from "node:crypto";
-import type { Binding, Route } from "../core/contract.ts";
+import type { Binding, Route } from "../contract.ts";
 
 /** Who may read a checkpoint. Everything but the provider and API is a digest, so it is safe on disk. */
 export interface Identity {

@@ -1,6 +1,6 @@
 import type { Api, Model } from "@earendil-works/pi-ai";
 import type { ModelRegistry } from "@earendil-works/pi-coding-agent";
-import type { Route } from "../core/contract.ts";
+import type { Route } from "../contract.ts";
 
 export type PiModel = Model<Api>;
 

@@ -1,8 +1,8 @@
 import { type Static, Type } from "typebox";
 import { Value } from "typebox/value";
-import { type Adapter, CONTRACT_VERSION, type Payload, type Reply, type TokenUsage } from "../core/contract.ts";
-import { summaryInstruction } from "../core/summary/prompt.ts";
+import { type Adapter, CONTRACT_VERSION, type Payload, type Reply, type TokenUsage } from "../contract.ts";
 import { digest } from "../identity/identity.ts";
+import { summaryInstruction } from "./summary-prompt.ts";
 
 const BETA = "compact-2026-09-04";
 const MAX_INSTRUCTION_LENGTH = 16_384;

@@ -1,4 +1,4 @@
-import type { Adapter } from "../core/contract.ts";
+import type { Adapter } from "../contract.ts";
 import { responsesProtocol, scopedInstructions, withoutOutputLimit } from "./responses.ts";
 import { isCompaction } from "./responses-items.ts";
 import { readOutput } from "./responses-reply.ts";

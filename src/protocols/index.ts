@@ -1,4 +1,4 @@
-import type { Adapter } from "../core/contract.ts";
+import type { Adapter } from "../contract.ts";
 import { anthropicCompaction } from "./anthropic.ts";
 import { contextManagement } from "./context-management.ts";
 import { remoteV2 } from "./remote-v2.ts";

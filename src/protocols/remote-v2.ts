@@ -1,4 +1,4 @@
-import type { Adapter, Budget } from "../core/contract.ts";
+import type { Adapter, Budget } from "../contract.ts";
 import {
 	CHATGPT_SIGN_IN,
 	CODEX_API,

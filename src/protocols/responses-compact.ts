@@ -1,4 +1,4 @@
-import type { Adapter } from "../core/contract.ts";
+import type { Adapter } from "../contract.ts";
 import { CHATGPT_SIGN_IN, CODEX_API, instructionItems, isChatGptSignIn, responsesProtocol } from "./responses.ts";
 import { inputOf } from "./responses-items.ts";
 import { readOutput } from "./responses-reply.ts";

@@ -1,6 +1,6 @@
 import { type Static, Type } from "typebox";
 import { Value } from "typebox/value";
-import type { Payload } from "../core/contract.ts";
+import type { Payload } from "../contract.ts";
 
 /** One element of a Responses `input` or `output`. */
 export type Item = Record<string, unknown>;

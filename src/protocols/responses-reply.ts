@@ -1,6 +1,6 @@
 import { type Static, Type } from "typebox";
 import { Value } from "typebox/value";
-import type { Reply, TokenUsage, Validation } from "../core/contract.ts";
+import type { Reply, TokenUsage, Validation } from "../contract.ts";
 import { type Item, Items, isCompaction } from "./responses-items.ts";
 
 const Count = Type.Optional(Type.Union([Type.Number({ minimum: 0 }), Type.Null()]));

@@ -1,6 +1,6 @@
 import { Type } from "typebox";
 import { Value } from "typebox/value";
-import type { Payload, Replay, TokenUsage, Validation } from "../core/contract.ts";
+import type { Payload, Replay, TokenUsage, Validation } from "../contract.ts";
 import {
 	estimateItemTokens,
 	type Item,

@@ -5,7 +5,7 @@ import {
 	type Payload,
 	type Route,
 	type WireRequest,
-} from "../core/contract.ts";
+} from "../contract.ts";
 import { responsesBaseOf } from "../identity/identity.ts";
 import { type Item, inputOf, userMessage } from "./responses-items.ts";
 import { replayInPlace } from "./responses-window.ts";

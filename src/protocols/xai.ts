@@ -1,4 +1,4 @@
-import type { Adapter } from "../core/contract.ts";
+import type { Adapter } from "../contract.ts";
 import { responsesCompact } from "./responses-compact.ts";
 import { replayFirst } from "./responses-window.ts";
 

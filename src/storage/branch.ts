@@ -6,7 +6,7 @@ import {
 	type SessionEntry,
 } from "@earendil-works/pi-coding-agent";
 
-export type Entries = ExtensionContext["sessionManager"];
+export type SessionReader = ExtensionContext["sessionManager"];
 
 /** The part of the branch that still reaches the model: from the first kept entry to the leaf. */
 export interface Branch {
@@ -24,9 +24,9 @@ export interface Step {
 }
 
 /** Entries never change, and the hooks of one turn all ask about the same leaf. */
-const lastRead = new WeakMap<Entries, Branch>();
+const lastRead = new WeakMap<SessionReader, Branch>();
 
-export function readBranch(manager: Entries): Branch {
+export function readBranch(manager: SessionReader): Branch {
 	const known = lastRead.get(manager);
 	const branch = known && known.entries.at(-1) === manager.getLeafEntry() ? known : walkBranch(manager);
 	lastRead.set(manager, branch);
@@ -34,7 +34,7 @@ export function readBranch(manager: Entries): Branch {
 }
 
 /** Walks up from the leaf and stops at the cut, so the cost does not grow with the session file. */
-function walkBranch(manager: Entries): Branch {
+function walkBranch(manager: SessionReader): Branch {
 	const entries: SessionEntry[] = [];
 	let compaction: CompactionEntry | undefined;
 	let entry = manager.getLeafEntry();

@@ -1,4 +1,4 @@
-import type { ExtensionAPI, SessionEntry } from "@earendil-works/pi-coding-agent";
+import type { CustomEntry, ExtensionAPI, SessionEntry } from "@earendil-works/pi-coding-agent";
 
 /** The custom entries that this extension leaves on the branch. None reaches the model. */
 interface Records {
@@ -6,8 +6,10 @@ interface Records {
 	retired: { compactionId: string; reason: string };
 	/** A real summary, to be sent in place of this compaction's placeholder. */
 	summary: { compactionId: string; summary: string };
-	/** Another extension hides part of this conversation from the model. */
-	hidden: Record<string, never>;
+	/** Another extension kept these entries from the model, wholly or in part. Without ids, it may be any earlier one. */
+	hidden: { ids?: string[] };
+	/** A turn has since sent these entries unaltered. */
+	shown: { ids: string[] };
 	/** Something for `firstKeptEntryId` to point at when a compaction keeps no message. */
 	cut: Record<string, never>;
 }
@@ -25,4 +27,8 @@ export function recordsOf(entries: readonly SessionEntry[], kind: keyof Records)
 
 export function customData(entries: readonly SessionEntry[], customType: string): unknown[] {
 	return entries.flatMap((entry) => (entry.type === "custom" && entry.customType === customType ? [entry.data] : []));
+}
+
+export function isRecord(entry: CustomEntry, kind: keyof Records): boolean {
+	return entry.customType === PREFIX + kind;
 }

@@ -1,7 +1,7 @@
 import { VERSION } from "@earendil-works/pi-coding-agent";
-import type { FailureKind } from "../core/failure.ts";
 import { type CheckStep, checkRoute } from "../core/self-check.ts";
 import type { Session } from "../core/session.ts";
+import type { FailureKind } from "../failure.ts";
 import { modelName, routeOf } from "../identity/route.ts";
 import { money, row } from "./format.ts";
 

@@ -4,10 +4,10 @@ import type { Choice } from "../core/registry.ts";
 import { resolveReplay } from "../core/replay/replay.ts";
 import type { Session } from "../core/session.ts";
 import { modelName, type PiModel } from "../identity/route.ts";
+import { DEFAULT_SETTINGS, layersFor, type Settings } from "../settings/settings.ts";
 import { readBranch } from "../storage/branch.ts";
 import { type Compacted, readCompacted } from "../storage/compacted.ts";
 import { readDetails } from "../storage/details.ts";
-import { DEFAULT_SETTINGS, layersFor, type Settings } from "../storage/settings.ts";
 import { money, row, seconds, tokens } from "./format.ts";
 
 export async function statusReport(session: Session): Promise<string[]> {

@@ -1,9 +1,9 @@
 import { contentText } from "@earendil-works/pi-ai";
+import type { Adapter } from "../../contract.ts";
+import { Failure } from "../../failure.ts";
 import { findMismatch } from "../../identity/identity.ts";
 import { modelName, type PiModel } from "../../identity/route.ts";
 import type { StoredCheckpoint } from "../../storage/details.ts";
-import type { Adapter } from "../contract.ts";
-import { Failure } from "../failure.ts";
 import { acceptsPayloadOf, findCompactionModel } from "../plan/compaction-model.ts";
 import type { Plan } from "../plan/plan.ts";
 import { noteRouteResult } from "../plan/route-health.ts";

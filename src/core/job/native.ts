@@ -1,9 +1,9 @@
 import { calculateCost, type Usage } from "@earendil-works/pi-ai";
+import type { Adapter, Budget, CompactionRequest, TokenUsage } from "../../contract.ts";
+import { Failure } from "../../failure.ts";
 import type { PiModel } from "../../identity/route.ts";
 import { lazy } from "../../lazy.ts";
 import type { StoredCheckpoint } from "../../storage/details.ts";
-import type { Adapter, Budget, CompactionRequest, TokenUsage } from "../contract.ts";
-import { Failure } from "../failure.ts";
 import { captureRequest, probe } from "../transport/capture.ts";
 import type { Connection } from "../transport/connection.ts";
 import type { Work } from "../transport/work.ts";

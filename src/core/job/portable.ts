@@ -1,8 +1,8 @@
 import { getPromptCacheTtlMs } from "@earendil-works/pi-ai";
-import { Failure } from "../failure.ts";
+import { Failure } from "../../failure.ts";
+import { summaryInstruction } from "../../protocols/summary-prompt.ts";
 import type { Plan } from "../plan/plan.ts";
 import { rebuildSummary } from "../replay/imported.ts";
-import { summaryInstruction } from "../summary/prompt.ts";
 import { summariseTranscript } from "../summary/transcript.ts";
 import type { Connection } from "../transport/connection.ts";
 import { askModel } from "../transport/model-call.ts";

@@ -1,13 +1,13 @@
 import type { AssistantMessage, Message, ModelsSimpleStreamOptions } from "@earendil-works/pi-ai";
 import { convertToLlm } from "@earendil-works/pi-coding-agent";
+import type { Adapter, Payload } from "../../contract.ts";
+import { Failure } from "../../failure.ts";
 import { stepsOf } from "../../storage/branch.ts";
-import type { Adapter, Payload } from "../contract.ts";
-import { Failure } from "../failure.ts";
+import { stringsOf } from "../../strings.ts";
 import { withoutOrphans } from "../plan/cut.ts";
 import type { Plan } from "../plan/plan.ts";
 import { adaptContext } from "../replay/imported.ts";
 import { place, resolveReplay } from "../replay/replay.ts";
-import { stringsOf } from "../strings.ts";
 import { captureRequest, probe } from "../transport/capture.ts";
 import type { Connection } from "../transport/connection.ts";
 import type { Work } from "../transport/work.ts";

@@ -1,10 +1,10 @@
 import type { SessionBeforeCompactEvent } from "@earendil-works/pi-coding-agent";
+import type { Adapter } from "../../contract.ts";
 import type { Identity } from "../../identity/identity.ts";
 import { isSameModel, modelName, routeOf } from "../../identity/route.ts";
+import { findOverride } from "../../settings/pi-compactor.ts";
 import { isFinishedReply } from "../../storage/branch.ts";
-import { findOverride } from "../../storage/policy.ts";
 import { appendRecord, recordsOf } from "../../storage/records.ts";
-import type { Adapter } from "../contract.ts";
 import type { Choice, Declined } from "../registry.ts";
 import type { Session } from "../session.ts";
 import { fitsOneRequest } from "../summary/transcript.ts";

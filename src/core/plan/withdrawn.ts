@@ -1,5 +1,5 @@
+import { stringsOf } from "../../strings.ts";
 import type { Session } from "../session.ts";
-import { stringsOf } from "../strings.ts";
 import type { Request } from "../turns/turns.ts";
 
 /** Whether an earlier request holds something that is now kept from the model, and so must stay out of a checkpoint. */

@@ -1,14 +1,14 @@
 import { contentText } from "@earendil-works/pi-ai";
 import { convertToLlm, sessionEntryToContextMessages } from "@earendil-works/pi-coding-agent";
+import type { Adapter, Payload } from "../../contract.ts";
+import { describe } from "../../failure.ts";
 import { findMismatch } from "../../identity/identity.ts";
 import { modelName, type PiModel, routeOf } from "../../identity/route.ts";
 import { type Branch, isFinishedReply } from "../../storage/branch.ts";
 import type { Checkpoint } from "../../storage/checkpoint.ts";
 import { type Compacted, readCompacted } from "../../storage/compacted.ts";
-import type { Adapter, Payload } from "../contract.ts";
-import { describe } from "../failure.ts";
+import { stringsOf } from "../../strings.ts";
 import type { Session } from "../session.ts";
-import { stringsOf } from "../strings.ts";
 import { probe } from "../transport/capture.ts";
 import { connect } from "../transport/connection.ts";
 

@@ -1,12 +1,12 @@
 import type { AgentMessage } from "@earendil-works/pi-agent-core";
 import { getOverflowPatterns } from "@earendil-works/pi-ai";
 import { convertToLlm, generateSummaryWithUsage, serializeConversation } from "@earendil-works/pi-coding-agent";
+import { Failure } from "../../failure.ts";
 import type { PiModel } from "../../identity/route.ts";
-import { Failure } from "../failure.ts";
+import type { SummaryWishes } from "../../protocols/summary-prompt.ts";
 import type { Connection } from "../transport/connection.ts";
 import { callModel, retriesOf } from "../transport/model-call.ts";
 import type { Work } from "../transport/work.ts";
-import type { SummaryWishes } from "./prompt.ts";
 
 export interface History extends SummaryWishes {
 	messages: AgentMessage[];

@@ -1,9 +1,9 @@
 import { zstdDecompressSync } from "node:zlib";
 import type { Message, ModelsSimpleStreamOptions } from "@earendil-works/pi-ai";
+import type { Adapter, Payload, WireRequest } from "../../contract.ts";
+import { Failure } from "../../failure.ts";
 import { createIdentity, endpointOf } from "../../identity/identity.ts";
 import { modelName } from "../../identity/route.ts";
-import type { Adapter, Payload, WireRequest } from "../contract.ts";
-import { Failure } from "../failure.ts";
 import type { Probe, Session } from "../session.ts";
 import { addSecrets, type Connection } from "./connection.ts";
 

@@ -1,9 +1,9 @@
 import { type ModelsSimpleStreamOptions, PI_ATTRIBUTION, type ProviderHeaders } from "@earendil-works/pi-ai";
 import { type ModelRegistry, VERSION } from "@earendil-works/pi-coding-agent";
+import type { Route } from "../../contract.ts";
+import { describe, Failure } from "../../failure.ts";
 import { digest } from "../../identity/identity.ts";
 import { type PiModel, routeOf } from "../../identity/route.ts";
-import type { Route } from "../contract.ts";
-import { describe, Failure } from "../failure.ts";
 import type { Session } from "../session.ts";
 
 /** A way to reach a model through Pi, as this session's turns do. */

@@ -2,8 +2,8 @@ import { EventSourceParserStream } from "eventsource-parser/stream";
 import ky, { isForceRetryError, isHTTPError, isNetworkError, isResponseSizeError } from "ky";
 import { Type } from "typebox";
 import { Value } from "typebox/value";
-import type { Reply, Validation, WireRequest } from "../contract.ts";
-import { Failure, type FailureKind } from "../failure.ts";
+import type { Reply, Validation, WireRequest } from "../../contract.ts";
+import { Failure, type FailureKind } from "../../failure.ts";
 import type { Work } from "./work.ts";
 
 const MAX_REPLY_MIB = 64;

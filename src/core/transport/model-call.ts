@@ -7,7 +7,7 @@ import {
 	type RetryPolicy,
 	retryAssistantCall,
 } from "@earendil-works/pi-ai";
-import { Failure } from "../failure.ts";
+import { Failure } from "../../failure.ts";
 import type { Connection } from "./connection.ts";
 import type { Work } from "./work.ts";
 

@@ -1,8 +1,8 @@
 import type { Usage } from "@earendil-works/pi-ai";
+import type { TokenUsage } from "../../contract.ts";
+import { describe, Failure } from "../../failure.ts";
 import type { PiModel } from "../../identity/route.ts";
-import type { Settings } from "../../storage/settings.ts";
-import type { TokenUsage } from "../contract.ts";
-import { describe, Failure } from "../failure.ts";
+import type { Settings } from "../../settings/settings.ts";
 import type { Session } from "../session.ts";
 import type { Connection } from "./connection.ts";
 

@@ -2,7 +2,7 @@ import type { AgentMessage } from "@earendil-works/pi-agent-core";
 import { getCurrentSystemMessage, type Message } from "@earendil-works/pi-ai";
 import { convertToLlm, type SessionEntry } from "@earendil-works/pi-coding-agent";
 import { type Branch, isFinishedReply, stepsOf } from "../../storage/branch.ts";
-import { stringsOf } from "../strings.ts";
+import { stringsOf } from "../../strings.ts";
 
 /** Enough of an image to tell it from another. */
 const IMAGE_MARK_LENGTH = 256;

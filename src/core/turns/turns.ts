@@ -1,7 +1,7 @@
 import type { AgentMessage } from "@earendil-works/pi-agent-core";
 import type { AssistantMessage, ProviderHeaders } from "@earendil-works/pi-ai";
+import type { Adapter, Payload } from "../../contract.ts";
 import { isSameModel, type PiModel } from "../../identity/route.ts";
-import type { Adapter, Payload } from "../contract.ts";
 
 /** A request that the model really got, tied to its place on the branch. */
 export interface Request {

@@ -1,7 +1,7 @@
 import type { CompactionEntry } from "@earendil-works/pi-coding-agent";
 import { Type } from "typebox";
 import { Value } from "typebox/value";
-import type { Binding } from "../../core/contract.ts";
+import type { Binding } from "../../contract.ts";
 import { responsesBaseOf } from "../../identity/identity.ts";
 import type { Checkpoint } from "../checkpoint.ts";
 import { importWindow, Protocol, type Reader, Window } from "./window.ts";

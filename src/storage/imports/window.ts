@@ -1,6 +1,6 @@
 import type { CompactionEntry, SessionEntry } from "@earendil-works/pi-coding-agent";
 import { type Static, Type } from "typebox";
-import type { Binding } from "../../core/contract.ts";
+import type { Binding } from "../../contract.ts";
 import { createIdentity } from "../../identity/identity.ts";
 import type { Checkpoint, Contents } from "../checkpoint.ts";
 

@@ -6,7 +6,7 @@ import { isTrusted, projectFile } from "./config-files.ts";
 import type { Layer, Layers, Settings } from "./settings.ts";
 
 // Most users have no file, so they do not pay for the parser.
-const settingsFile = lazy(() => import("./settings-file.ts"));
+const settingsFile = lazy(() => import("./file.ts"));
 
 const FILE_NAME = "pi-provider-compaction.json";
 const SWITCHES: Record<string, { on: Partial<Settings>; off: Partial<Settings> }> = {

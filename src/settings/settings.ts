@@ -5,6 +5,8 @@ export const DEFAULT_SETTINGS = {
 	protocol: "auto",
 	compactionModel: "",
 	prepareAhead: true,
+	compactAt: false as false | number | string,
+	recall: true,
 	requestTimeoutMs: 300_000,
 	maxRetries: 2,
 	replacementTokenBudget: 64_000,

@@ -1,8 +1,8 @@
 import { getNodeValue, type Node, type ParseError, parseTree, printParseErrorCode } from "jsonc-parser";
 import { Value } from "typebox/value";
 import { readConfigFile } from "./config-files.ts";
+import { KEYS } from "./schema.ts";
 import type { Layer, Settings } from "./settings.ts";
-import { KEYS } from "./settings-schema.ts";
 
 /** Every valid key applies. Each of the others is reported once. A file that cannot be read throws. */
 export async function readSettingsFile(

@@ -1,5 +1,3 @@
-import { CREDENTIAL_SHAPES } from "../identity/credential-shapes.ts";
-
 /** Only `route` says that the route itself does not work. `local` is a decision of ours, and `refused` is about an older checkpoint. */
 export type FailureKind = "auth" | "timeout" | "rate-limit" | "refused" | "local" | "route";
 
@@ -16,6 +14,8 @@ export class Failure extends Error {
 	}
 }
 
+/** How providers' keys and tokens begin. These catch one that is quoted in part, or that is a gateway's and not ours. */
+const CREDENTIAL_SHAPES = /\b(sk-|eyJ|gh[opsu]_|xai-)[\w.*-]{8,}|\bBearer \S+/g;
 const MAX_REASON_LENGTH = 240;
 /** Longer than any secret, so cutting here cannot leave part of one within the length that is shown. */
 const MAX_SCANNED_LENGTH = 32_768;

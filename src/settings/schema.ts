@@ -1,4 +1,5 @@
 import { type TSchema, Type } from "typebox";
+import { SIZE_PATTERN } from "./compact-at.ts";
 import { DEFAULT_SETTINGS, type Settings } from "./settings.ts";
 
 interface Key {
@@ -33,6 +34,16 @@ export const KEYS: Record<keyof Settings, Key> = {
 		description: "A model on the session's provider, API and endpoint that compacts in its place.",
 	},
 	prepareAhead: flag("Compact in the background when the threshold is near."),
+	compactAt: {
+		schema: Type.Union([
+			Type.Literal(false),
+			Type.Integer({ minimum: 1 }),
+			Type.String({ pattern: SIZE_PATTERN, examples: ["200k", "1M", "60%"] }),
+		]),
+		allowed: 'false, a number of tokens such as 200000 or "200k", or a share of the window such as "60%"',
+		description: "Compact at this size, if that is before Pi would: tokens, or a share of the window.",
+	},
+	recall: flag("Offer the recall_history tool after a compaction."),
 	requestTimeoutMs: integer(1, 86_400_000, "The deadline for a whole compaction, retries included."),
 	maxRetries: integer(0, 10, "How often a request is repeated after a transient error."),
 	replacementTokenBudget: integer(0, 10_000_000, "The most user text, in tokens, kept verbatim beside a checkpoint."),
