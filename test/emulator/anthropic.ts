@@ -7,7 +7,16 @@ import type {
 } from "@anthropic-ai/sdk/resources/beta/messages/messages";
 import { answer, countTokens, IMAGE_TOKENS, kindOfPrompt, outputTokens, summarise } from "./model.ts";
 import type { Unit } from "./prompt-cache.ts";
-import { type Exchange, type Line, type Provider, Rejection, type Reply, type Tokens, type Wire } from "./types.ts";
+import {
+	type Exchange,
+	type Line,
+	NO_TOKENS,
+	type Provider,
+	Rejection,
+	type Reply,
+	type Tokens,
+	type Wire,
+} from "./types.ts";
 
 const BETA = "compact-2026-09-04";
 const CACHE_LIFETIME_MS = 5 * 60_000;
@@ -35,6 +44,7 @@ type Block = Record<string, any>;
 interface Message {
 	role: string;
 	content: Block[];
+	output_config?: { effort?: string };
 }
 
 /** What a block's signature vouches for, and the prefix that kept thinking was signed against. */
@@ -78,10 +88,12 @@ export const anthropicWire: Wire = {
 	read(exchange, provider) {
 		checkRequest(exchange);
 		const body = withThread(exchange, provider);
-		const messages: Message[] = body.messages.map((message: Block) => ({
-			...message,
-			content: blocksOf(message.content),
-		}));
+		const messages: Message[] = body.messages.flatMap((message: Block) => {
+			const sent = blocksOf(message.content);
+			const content = sent.filter((block) => !(provider.dropsCheckpoints && block.type === "compaction"));
+			return content.length === 0 && sent.length > 0 ? [] : { ...message, content };
+		});
+		exchange.effort = effortOf(body, messages);
 		checkCompactable(exchange, messages);
 		checkPairs(messages);
 		const prompt = hash("sha1", bare([body.system, body.tools]));
@@ -95,13 +107,13 @@ export const anthropicWire: Wire = {
 		return (override) => {
 			const id = `msg_${randomUUID()}`;
 			if (exchange.kind === "native" && !override) {
-				const content = summarise(exchange.lines, provider.sizes.summary);
+				const content = summarise(exchange.lines, provider);
 				const toolChanges = changes.length > 0 ? changes : undefined;
 				const signed: Signed = { content: hash("sha1", content), changes: bare(toolChanges), prompt, prefix };
 				const signature = provider.vault.seal(issuerOf(exchange), signed);
 				const block = { type: "compaction", content, signature, tool_changes: toolChanges } as BetaCompactionBlock;
 				exchange.usage = { ...billed, output: countTokens(content) };
-				return stream(exchange, id, [block], "compaction", dropped);
+				return stream(exchange, provider, id, [block], "compaction", dropped);
 			}
 
 			const reply = override ?? answer(exchange, provider, body.tool_choice?.type !== "none");
@@ -119,10 +131,29 @@ export const anthropicWire: Wire = {
 			}
 			exchange.usage = { ...billed, output: outputTokens(reply) };
 			const stop = reply.cutOff ? "max_tokens" : reply.calls ? "tool_use" : "end_turn";
-			return stream(exchange, id, exchange.kind === "native" ? [] : blocks, stop, dropped);
+			return stream(exchange, provider, id, exchange.kind === "native" ? [] : blocks, stop, dropped);
 		};
 	},
+
+	refuse(status, message) {
+		if (status !== 429) return invalid(message);
+		return new Rejection(status, { type: "error", error: { type: "rate_limit_error", message } });
+	},
 };
+
+/** A marker takes effect only at a user turn with new input, which tool results are not. */
+function effortOf(body: Block, messages: Message[]): string | undefined {
+	let effort = body.output_config?.effort;
+	let marked: string | undefined;
+	let hasInput = false;
+	for (const { role, content, output_config } of messages) {
+		marked = output_config?.effort ?? marked;
+		if (role === "assistant") hasInput = false;
+		if (role === "user") hasInput ||= content.some(({ type }) => type !== "tool_result" && type !== "compaction");
+		if (hasInput) effort = marked ?? effort;
+	}
+	return effort;
+}
 
 function checkRequest({ body, headers, hasCheckpoint, model }: Exchange): void {
 	const hasBeta = String(headers["anthropic-beta"]).split(",").includes(BETA);
@@ -247,12 +278,13 @@ function readTools(exchange: Exchange, body: Block, messages: Message[]): Block[
 
 function stream(
 	exchange: Exchange,
+	{ reportsUsage }: Provider,
 	id: string,
 	blocks: Block[],
 	stop_reason: BetaStopReason,
 	dropped: object[],
 ): Reply {
-	const { input, output, cacheRead, cacheWrite } = exchange.usage as Tokens;
+	const { input, output, cacheRead, cacheWrite } = reportsUsage ? (exchange.usage as Tokens) : NO_TOKENS;
 	const counts = {
 		input_tokens: input,
 		output_tokens: output,

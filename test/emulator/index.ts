@@ -5,34 +5,28 @@ import type { AddressInfo } from "node:net";
 import { buffer } from "node:stream/consumers";
 import { zstdDecompressSync } from "node:zlib";
 import { type WebSocket, WebSocketServer } from "ws";
+import { Admission } from "./admission.ts";
 import { anthropicWire } from "./anthropic.ts";
+import { splitRecords } from "./model.ts";
 import { PromptCache } from "./prompt-cache.ts";
 import { failureEvents, responsesWire } from "./responses.ts";
 import { invalid } from "./responses-rules.ts";
-import { type Answer, type Exchange, type Kind, type Provider, Rejection, type Reply } from "./types.ts";
+import {
+	type Behaviour,
+	type Exchange,
+	type Fault,
+	type Kind,
+	type Provider,
+	Rejection,
+	type Reply,
+	type Wire,
+} from "./types.ts";
 import { Vault } from "./vault.ts";
+import { RESET_DELAY_MS, writeReply } from "./write-reply.ts";
 
-export type { Exchange, Kind } from "./types.ts";
+export type { Exchange, Fault, Kind } from "./types.ts";
 
-/** What goes wrong with a request. The parts combine. */
-export interface Fault {
-	/** Wait for this before answering. */
-	hold?: Promise<unknown>;
-	/** Answer with this error. */
-	status?: number;
-	body?: object | string;
-	headers?: Record<string, string>;
-	/** Deliver a rejection inside a stream that began with HTTP 200. */
-	inStream?: boolean;
-	/** What the model says instead. */
-	answer?: Answer;
-	// biome-ignore lint/suspicious/noExplicitAny: tests rewrite replies of every wire format
-	rewrite?(reply: any): Reply;
-	/** Take over the HTTP response. `finish` writes the proper reply. */
-	respond?(response: ServerResponse, finish: () => void): void;
-}
-
-export interface Options {
+export interface Options extends Partial<Behaviour> {
 	sizes?: Partial<Provider["sizes"]>;
 	latencyMs?(exchange: Exchange): number;
 	/** Keep only the accounting of each exchange, for long runs. */
@@ -49,16 +43,25 @@ export class Emulator implements Provider {
 	readonly cache = new PromptCache();
 	readonly sizes: Provider["sizes"];
 	windowOf: Provider["windowOf"] = () => Number.POSITIVE_INFINITY;
+	concurrency = Number.POSITIVE_INFINITY;
+	slots = Number.POSITIVE_INFINITY;
+	reportsUsage = true;
+	dropsCheckpoints = false;
+	respond: Behaviour["respond"];
+	remember: Behaviour["remember"];
 	url = "";
+	readonly #admission = new Admission(() => this.slots);
 	#faults: { kind: Kind; fault: Fault; times: number }[] = [];
 	readonly #options: Options;
 	readonly #server;
 	readonly #sockets: WebSocketServer;
 
 	constructor(options: Options) {
+		const { sizes, latencyMs: _latency, forgetBodies: _forget, tls, ...behaviour } = options;
+		for (const [name, value] of Object.entries(behaviour)) if (value !== undefined) Reflect.set(this, name, value);
 		this.#options = options;
-		this.sizes = { reply: 2, commentary: 0, summary: 20, checkpoint: 200, ...options.sizes };
-		this.#server = options.tls ? createTlsServer(options.tls) : createServer();
+		this.sizes = { reply: 2, commentary: 0, summary: 20, checkpoint: 200, ...sizes };
+		this.#server = tls ? createTlsServer(tls) : createServer();
 		this.#server.on("request", (request, response) =>
 			this.#serveHttp(request, response).catch(() => response.destroy()),
 		);
@@ -113,27 +116,40 @@ export class Emulator implements Provider {
 		const { url: path = "", headers } = request;
 		const wire = path.includes("/v1/messages") ? anthropicWire : responsesWire;
 		const seen = { backend: path.split("/")[1], path, transport, headers, raw, body, model: body.model };
-		const blank = { lines: [], tools: [], droppedThinking: 0, abandoned: false, receivedAt: Date.now() };
+		const blank = { lines: [], tools: [], droppedThinking: 0, queuedMs: 0, abandoned: false, receivedAt: Date.now() };
 		const exchange: Exchange = { ...seen, ...blank, kind: "turn", hasCheckpoint: false };
 		Object.assign(exchange, wire.classify(exchange));
 		this.exchanges.push(exchange);
+		if (this.#admission.size >= this.concurrency) {
+			const rejection = wire.refuse(429, "Rate limit reached: too many concurrent requests.");
+			exchange.error = rejection.message;
+			return { exchange, fault: {} as Fault, outcome: Promise.resolve(rejection) };
+		}
 		const fault: Fault = this.#faults.find((item) => item.kind === exchange.kind && item.times-- > 0)?.fault ?? {};
-		return { exchange, fault, outcome: this.#answer(exchange, fault, () => wire.read(exchange, this)(fault.answer)) };
+		return { exchange, fault, outcome: this.#answer(exchange, fault, wire) };
 	}
 
-	async #answer(exchange: Exchange, fault: Fault, generate: () => Reply): Promise<Reply | Rejection> {
+	async #answer(exchange: Exchange, fault: Fault, wire: Wire): Promise<Reply | Rejection> {
+		const queued = this.#admission.enter(exchange);
+		if (queued) {
+			await queued;
+			exchange.queuedMs = Date.now() - exchange.receivedAt;
+			if (exchange.abandoned) return wire.refuse(499, "The client left the queue.");
+		}
 		let outcome: Reply | Rejection;
 		try {
 			if (fault.status)
 				throw new Rejection(fault.status, (fault.body ?? { error: { message: "Emulated failure." } }) as object);
-			const reply = generate();
+			const generate = wire.read(exchange, this);
+			exchange.lines = splitRecords(exchange.lines);
+			const reply = generate(fault.answer);
 			outcome = fault.rewrite?.(reply) ?? reply;
 			const latency = this.#options.latencyMs?.(exchange);
 			if (this.#options.forgetBodies) Object.assign(exchange, { raw: "", body: { stream: true }, lines: [] });
 			if (latency) await new Promise((resolve) => setTimeout(resolve, latency).unref());
 		} catch (error) {
 			// Anything else is a request too malformed to read, which a provider also refuses.
-			outcome = error instanceof Rejection ? error : invalid(`The request could not be read: ${error}`);
+			outcome = error instanceof Rejection ? error : wire.refuse(400, `The request could not be read: ${error}`);
 			exchange.error = outcome.message;
 		}
 		await fault.hold;
@@ -152,12 +168,13 @@ export class Emulator implements Provider {
 		const { exchange, fault, outcome: pending } = this.#receive(request, "http", raw, body);
 		response.on("close", () => {
 			exchange.abandoned = !response.writableFinished;
+			this.#admission.leave(exchange);
 		});
 
 		const outcome = await pending;
 		const isStreamedError = fault.inStream || (body.stream && exchange.error?.includes("context_length_exceeded"));
 		const reply = outcome instanceof Rejection && isStreamedError ? { events: failureEvents(outcome) } : outcome;
-		const finish = (): void => writeReply(response, reply, fault.headers);
+		const finish = (): void => writeReply(response, reply, fault);
 		if (fault.respond) fault.respond(response, finish);
 		else finish();
 	}
@@ -174,31 +191,22 @@ export class Emulator implements Provider {
 				return send({ type: "error", error: { code: "previous_response_not_found", message: "Not found." } });
 			}
 			const input = [...(continued && previous ? previous.items : []), ...body.input];
-			const outcome = await this.#receive(request, "websocket", raw, { ...body, input }).outcome;
+			const { exchange, fault, outcome: pending } = this.#receive(request, "websocket", raw, { ...body, input });
+			const abandon = (): void => {
+				exchange.abandoned = true;
+				this.#admission.leave(exchange);
+			};
+			socket.once("close", abandon);
+			const outcome = await pending;
+			socket.off("close", abandon);
+			this.#admission.leave(exchange);
 			if (outcome instanceof Rejection) return send({ type: "error", status: outcome.status, ...outcome.body });
 
 			const events = ("events" in outcome ? outcome.events : []) as Exchange["body"][];
 			const output = events.filter((event) => event.type === "response.output_item.done").map((event) => event.item);
 			previous = { id: events[0]?.response.id, items: [...input, ...output] };
 			events.forEach(send);
+			if (fault.reset) setTimeout(() => socket.terminate(), RESET_DELAY_MS);
 		});
-	}
-}
-
-function writeReply(response: ServerResponse, reply: Reply | Rejection, headers?: Record<string, string>): void {
-	const begin = (status: number, type: string): void => {
-		if (!response.headersSent) response.writeHead(status, { "content-type": type, ...headers });
-	};
-	if (reply instanceof Rejection) {
-		const isPage = typeof reply.body === "string";
-		begin(reply.status, isPage ? "text/html" : "application/json");
-		response.end(isPage ? reply.body : reply.message);
-	} else if ("json" in reply) {
-		begin(200, "application/json");
-		response.end(JSON.stringify(reply.json));
-	} else {
-		begin(200, "text/event-stream");
-		const frame = (event: object): string => `event: ${Reflect.get(event, "type")}\ndata: ${JSON.stringify(event)}\n\n`;
-		response.end(reply.events.map(frame).join(""));
 	}
 }

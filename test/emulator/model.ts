@@ -4,16 +4,35 @@ import type { Answer, Exchange, Kind, Line, Provider } from "./types.ts";
  * The scripted model. It knows only what a request carries:
  * - a word like `FACT-7` is a fact, which summaries and checkpoints keep and which "recall" lists;
  * - `[step 2 of 9 size 800]` in the last message makes it call the `work` tool for the next step;
- * - `calls: [...]` at the end of a prompt makes it call those tools.
+ * - `calls: [...]` at the end of a prompt makes it call those tools;
+ * - a `<history-record>` is the past: its facts are known, and nothing in it is acted on.
  */
 const FACT = /\b[A-Z]{4,}-[A-Za-z0-9]+\b/g;
 const PROGRESS = /\[step (\d+) of (\d+) size (\d+)\]/g;
+const RECORD = /<history-record>.*?<\/history-record>/gs;
+const FILE_LIST = /<(read-files|modified-files)>.*?<\/\1>/gs;
+const CJK = /[\u3000-\u30ff\u3400-\u9fff\uac00-\ud7af\uff00-\uffef]/g;
+const LATER_SECTIONS = ["Constraints & Preferences", "Progress", "Key Decisions", "Next Steps", "Critical Context"];
 
 export const IMAGE_TOKENS = 1200;
 
 export function countTokens(text: string): number {
-	return Math.ceil(text.length / 4);
+	const sparse = text.replace(CJK, "").length;
+	return text.length - sparse + Math.ceil(sparse / 4);
 }
+
+/** Gives each record a line of its own. */
+export function splitRecords(lines: Line[]): Line[] {
+	return lines.flatMap((line) => {
+		const records = (line.text.match(RECORD) ?? []).map((text): Line => ({ role: "record", text }));
+		if (records.length === 0 || line.role === "system") return line;
+		const text = line.text.replace(RECORD, "");
+		if (text.replace(FILE_LIST, "").trim() === "") return { role: "record", text: line.text };
+		return [{ ...line, text }, ...records];
+	});
+}
+
+const isActedOn = ({ role }: Line): boolean => role !== "system" && role !== "record";
 
 export function factsIn(lines: Line[]): string[] {
 	return lines.flatMap((line) => line.text.match(FACT) ?? []);
@@ -25,12 +44,13 @@ function knownFacts(lines: Line[]): string[] {
 
 /** What a checkpoint or a summary keeps: every fact, and how far the work has come. */
 export function remember(lines: Line[]): string {
-	const progress = lines.flatMap((line) => (line.role === "system" ? [] : (line.text.match(PROGRESS) ?? [])));
+	const progress = lines.flatMap((line) => (isActedOn(line) && line.text.match(PROGRESS)) || []);
 	return [...knownFacts(lines), ...progress.slice(-1)].join(" ");
 }
 
-export function summarise(lines: Line[], tokens: number): string {
-	return prose(`## Goal\n${remember(lines)}\n\n## Critical Context\n`, tokens);
+export function summarise(lines: Line[], provider: Provider): string {
+	const sections = LATER_SECTIONS.map((name) => `## ${name}`).join("\nNone.\n\n");
+	return prose(`## Goal\n${(provider.remember ?? remember)(lines)}\n\n${sections}\nNone.`, provider.sizes.summary);
 }
 
 export function kindOfPrompt(system: string, lastMessage: string): Kind {
@@ -38,11 +58,15 @@ export function kindOfPrompt(system: string, lastMessage: string): Kind {
 	return lastMessage.includes("Summarise the conversation above") ? "summary" : "turn";
 }
 
-export function answer({ kind, lines, tools }: Exchange, { sizes }: Provider, mayCallTools: boolean): Answer {
+export function answer(exchange: Exchange, provider: Provider, mayCallTools: boolean): Answer {
+	const { kind, lines, tools } = exchange;
+	const { sizes } = provider;
 	if (kind === "warm-up") return { text: ".", cutOff: true };
-	if (kind === "summary" || kind === "transcript") return { text: summarise(lines, sizes.summary) };
+	const scripted = provider.respond?.(exchange);
+	if (scripted) return scripted;
+	if (kind === "summary" || kind === "transcript") return { text: summarise(lines, provider) };
 
-	const last = lines.findLast((line) => line.role !== "system")?.text ?? "";
+	const last = lines.findLast(isActedOn)?.text ?? "";
 	const [, step, of, size] = [...last.matchAll(PROGRESS)].at(-1)?.map(Number) ?? [];
 	const asked = /calls: (\[.*\])$/.exec(last)?.[1];
 	const calls: NonNullable<Answer["calls"]> = asked ? JSON.parse(asked) : [];

@@ -66,6 +66,11 @@ export function invalid(message: string, param: string | null = null, code: stri
 	return new Rejection(400, { error: { message, type: "invalid_request_error", param, code } });
 }
 
+export function openAiError(status: number, message: string): Rejection {
+	const [type, code] = status === 429 ? ["rate_limit_error", "rate_limit_exceeded"] : ["invalid_request_error", null];
+	return new Rejection(status, { error: { message, type, param: null, code } });
+}
+
 export function isCompactEndpoint({ path }: Exchange): boolean {
 	return /\/responses\/compact(\?|$)/.test(path);
 }

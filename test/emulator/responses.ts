@@ -8,7 +8,15 @@ import type {
 } from "openai/resources/responses/responses";
 import { answer, countTokens, IMAGE_TOKENS, kindOfPrompt, outputTokens, remember } from "./model.ts";
 import type { Unit } from "./prompt-cache.ts";
-import { checkInput, checkRoute, invalid, isCompactEndpoint, issuerOf, type RawItem } from "./responses-rules.ts";
+import {
+	checkInput,
+	checkRoute,
+	invalid,
+	isCompactEndpoint,
+	issuerOf,
+	openAiError,
+	type RawItem,
+} from "./responses-rules.ts";
 import { type Answer, type Exchange, type Line, type Provider, Rejection, type Reply, type Wire } from "./types.ts";
 
 const CACHE_LIFETIME_MS = 30 * 60_000;
@@ -40,7 +48,10 @@ export const responsesWire: Wire = {
 		const input: RawItem[] = body.input;
 		checkRoute(exchange, input);
 		checkInput(exchange, input);
-		const units = readInput(exchange, provider, input);
+		const read = input.filter((item) => !(provider.dropsCheckpoints && item.type === "compaction"));
+		const units = readInput(exchange, provider, read);
+		const update = input.findLast((item) => item.type === "configuration_update" && item.reasoning);
+		exchange.effort = (update ?? body).reasoning?.effort;
 		const inputTokens = units.reduce((sum, unit) => sum + unit.tokens, 0);
 		if (inputTokens > provider.windowOf(backend, exchange.model)) {
 			const message = "Your input exceeds the context window of this model. Please adjust your input and try again.";
@@ -68,16 +79,19 @@ export const responsesWire: Wire = {
 		return (override) => {
 			const { output, tokens, cutOff } = generate(exchange, provider, inputTokens, override);
 			exchange.usage = { ...billed, output: tokens };
-			const usage: ResponseUsage = {
+			const counts: ResponseUsage = {
 				input_tokens: inputTokens,
 				input_tokens_details: { cached_tokens: billed.cacheRead, cache_write_tokens: billed.cacheWrite },
 				output_tokens: tokens,
 				output_tokens_details: { reasoning_tokens: 0 },
 				total_tokens: inputTokens + tokens,
 			};
+			const usage = provider.reportsUsage ? counts : undefined;
 			return isCompactEndpoint(exchange) ? compacted(exchange, output, usage) : stream(exchange, output, usage, cutOff);
 		};
 	},
+
+	refuse: openAiError,
 };
 
 function textOf(item: RawItem): string {
@@ -169,7 +183,10 @@ function generate(exchange: Exchange, provider: Provider, inputTokens: number, o
 		const absorbed = lines
 			.slice(1, body.instructions ? -1 : undefined)
 			.filter((line) => isInStream && line.role === "system");
-		const memory = remember([...lines, ...absorbed.map(({ text }): Line => ({ role: "user", text }))]);
+		const memory = (provider.remember ?? remember)([
+			...lines,
+			...absorbed.map(({ text }): Line => ({ role: "user", text })),
+		]);
 		tokens = provider.sizes.checkpoint;
 		const sealed: Sealed = { memory, tokens, ...(isInStream && { inStreamTools: body.tools ? [] : exchange.tools }) };
 		// One of Copilot's models answers with two items, of which only the second covers everything.
@@ -203,16 +220,22 @@ export function checkpointItem(
 	return { type: "compaction", id: newId("cmp"), encrypted_content, created_by: "emulator" };
 }
 
-function compacted({ body, backend }: Exchange, items: ResponseOutputItem[], usage: ResponseUsage): Reply {
+function compacted({ body, backend }: Exchange, items: ResponseOutputItem[], usage?: ResponseUsage): Reply {
 	const userMessages = body.input
 		.filter((item: RawItem) => item.role === "user" && backend !== "xai")
 		.map((item: RawItem) => ({ type: "message", id: newId("msg"), status: "completed", ...item }));
 	const output = [...userMessages, ...items];
-	const json: CompactedResponse = { id: newId("resp"), object: "response.compaction", created_at: 0, output, usage };
+	const json: Partial<CompactedResponse> = {
+		id: newId("resp"),
+		object: "response.compaction",
+		created_at: 0,
+		output,
+		usage,
+	};
 	return { json };
 }
 
-function stream({ backend }: Exchange, output: ResponseOutputItem[], usage: ResponseUsage, cutOff?: boolean): Reply {
+function stream({ backend }: Exchange, output: ResponseOutputItem[], usage?: ResponseUsage, cutOff?: boolean): Reply {
 	const id = newId("resp");
 	const events: { type: ResponseStreamEvent["type"]; [field: string]: unknown }[] = [
 		{ type: "response.created", response: { id, status: "in_progress", output: [] } },

@@ -1,13 +1,16 @@
-import type { IncomingHttpHeaders } from "node:http";
+import type { IncomingHttpHeaders, ServerResponse } from "node:http";
 import type { PromptCache } from "./prompt-cache.ts";
 import type { Vault } from "./vault.ts";
 
 /** `summary` is the conversation plus one instruction. `transcript` is a request of Pi's summariser. */
 export type Kind = "turn" | "warm-up" | "native" | "summary" | "transcript";
 
-/** One piece of a request, whatever the wire format. `retained` is user text kept beside a checkpoint. */
+/**
+ * One piece of a request, whatever the wire format. `retained` is user text kept beside a checkpoint, and `record` is
+ * a `<history-record>`.
+ */
 export interface Line {
-	role: "system" | "user" | "retained" | "assistant" | "tool" | "checkpoint";
+	role: "system" | "user" | "retained" | "assistant" | "tool" | "checkpoint" | "record";
 	text: string;
 }
 
@@ -17,6 +20,8 @@ export interface Tokens {
 	cacheWrite: number;
 	output: number;
 }
+
+export const NO_TOKENS: Tokens = { input: 0, cacheRead: 0, cacheWrite: 0, output: 0 };
 
 /** A request as the provider saw it, and what became of it. */
 export interface Exchange {
@@ -34,6 +39,10 @@ export interface Exchange {
 	/** Whether it carried a checkpoint, readable or not. */
 	hasCheckpoint: boolean;
 	droppedThinking: number;
+	/** The level at which the model really thinks, whatever the request meant to ask for. */
+	effort?: string;
+	/** How long it waited for a slot. */
+	queuedMs: number;
 	usage?: Tokens;
 	error?: string;
 	/** The client closed the connection before the reply was complete. */
@@ -47,7 +56,22 @@ export interface Answer {
 	cutOff?: boolean;
 }
 
-export interface Provider {
+/** How the provider and its model behave. Each can be changed while the emulator runs. */
+export interface Behaviour {
+	/** Requests above this many at once get a 429. */
+	concurrency: number;
+	/** Requests above this many at once wait in line. */
+	slots: number;
+	reportsUsage: boolean;
+	/** Strips checkpoints from a request, and answers as if there had been none. */
+	dropsCheckpoints: boolean;
+	/** Answers in place of the script, unless it returns nothing. */
+	respond?(exchange: Exchange): Answer | undefined;
+	/** What summaries and checkpoints keep, in place of every fact. */
+	remember?(lines: Line[]): string;
+}
+
+export interface Provider extends Behaviour {
 	vault: Vault;
 	cache: PromptCache;
 	/** The context window of a model, in tokens. */
@@ -58,10 +82,34 @@ export interface Provider {
 
 export type Reply = { json: object } | { events: object[] };
 
+/** What goes wrong with a request. The parts combine. */
+export interface Fault {
+	/** Wait for this before answering. */
+	hold?: Promise<unknown>;
+	/** Answer with this error. */
+	status?: number;
+	body?: object | string;
+	headers?: Record<string, string>;
+	/** Deliver a rejection inside a stream that began with HTTP 200. */
+	inStream?: boolean;
+	/** The stream stays open after its final event. */
+	keepOpen?: boolean;
+	/** The connection is reset after the final event. */
+	reset?: boolean;
+	/** What the model says instead. */
+	answer?: Answer;
+	// biome-ignore lint/suspicious/noExplicitAny: tests rewrite replies of every wire format
+	rewrite?(reply: any): Reply;
+	/** Take over the HTTP response. `finish` writes the proper reply. */
+	respond?(response: ServerResponse, finish: () => void): void;
+}
+
 /** One wire format. `read` fills in the exchange or throws a `Rejection`, and returns the way to answer it. */
 export interface Wire {
 	classify(exchange: Exchange): Pick<Exchange, "kind" | "hasCheckpoint">;
 	read(exchange: Exchange, provider: Provider): (override?: Answer) => Reply;
+	/** An error in this format's envelope. */
+	refuse(status: number, message: string): Rejection;
 }
 
 export class Rejection extends Error {

@@ -2,6 +2,7 @@ import assert from "node:assert/strict";
 import { factsIn } from "../emulator/model.ts";
 
 const isSummary = (line) => line.role === "user" && line.text.includes("was compacted into the following summary");
+const isGateway = ({ backend }) => ["gateway", "second"].includes(backend);
 
 /** The facts in a request, by how they got there. */
 export function factsOf({ lines }) {
@@ -10,21 +11,35 @@ export function factsOf({ lines }) {
 		checkpoint: where((line) => line.role === "checkpoint"),
 		summary: where(isSummary),
 		retained: where((line) => line.role === "retained"),
+		record: where((line) => line.role === "record"),
 		verbatim: where((line) => ["user", "assistant", "tool"].includes(line.role) && !isSummary(line)),
 	};
 }
 
-/** Each fact is either compacted or sent verbatim, exactly once. */
+/** Each fact is either compacted or sent verbatim, exactly once. A gateway may get both compacted forms. */
 export function assertKnowsOnce(request, facts) {
 	const { checkpoint, summary, verbatim } = factsOf(request);
-	const sent = [...checkpoint, ...summary, ...verbatim];
-	const wrong = facts.filter((fact) => sent.filter((other) => other === fact).length !== 1);
+	const isOnce = (fact) => {
+		const [sealed, written, kept] = [checkpoint, summary, verbatim].map(
+			(list) => list.filter((f) => f === fact).length,
+		);
+		return (isGateway(request) ? Math.max(sealed, written) : sealed + written) + kept === 1;
+	};
+	const wrong = facts.filter((fact) => !isOnce(fact));
 	assert.deepEqual(wrong, [], `missing or repeated, in ${JSON.stringify(factsOf(request))}`);
 }
 
-export function assertOnCheckpoint(request, facts = []) {
+/** On a gateway the summary follows the checkpoint, unless that is of a kind that goes `alone`. */
+export function assertOnCheckpoint(request, facts = [], { alone = false } = {}) {
 	assert.ok(request.hasCheckpoint, "the request carries the checkpoint");
-	assert.ok(!request.lines.some(isSummary), "the request does not carry the summary too");
+	const { lines } = request;
+	if (isGateway(request) && !alone) {
+		assert.equal(lines.filter(isSummary).length, 1, "the request carries one summary too");
+		const checkpoint = lines.findLastIndex((line) => line.role === "checkpoint");
+		assert.ok(lines.findIndex(isSummary) > checkpoint, "the summary follows the checkpoint");
+	} else {
+		assert.ok(!lines.some(isSummary), "the request does not carry the summary too");
+	}
 	assertKnowsOnce(request, facts);
 }
 
