@@ -1,14 +1,18 @@
-import { getNodeValue, type Node, type ParseError, parseTree, printParseErrorCode } from "jsonc-parser";
+import { DEFAULT_COMPACTION_SETTINGS } from "@earendil-works/pi-coding-agent";
+import { getNodeValue, type Node } from "jsonc-parser";
 import { Value } from "typebox/value";
+import { leastCompactAt } from "./compact-at.ts";
 import { readConfigFile } from "./config-files.ts";
-import { KEYS } from "./schema.ts";
+import { KEYS, PROTOCOL_MODES } from "./schema.ts";
 import type { Layer, Settings } from "./settings.ts";
+import { parseObject } from "./syntax.ts";
 
 /** Every valid key applies. Each of the others is reported once. A file that cannot be read throws. */
 export async function readSettingsFile(
 	path: string,
 	listProtocols: () => Promise<string[]>,
 	report: (problem: string) => void,
+	keepRecentTokens: number = DEFAULT_COMPACTION_SETTINGS.keepRecentTokens,
 ): Promise<Layer[]> {
 	const reject = (key: string, problem: string): void => report(`${path}: "${key}" ${problem}. It is ignored.`);
 
@@ -27,8 +31,9 @@ export async function readSettingsFile(
 		for (const [key, node] of members) {
 			const value: unknown = getNodeValue(node);
 			const problem = await findProblem(key, value, listProtocols);
-			if (problem) reject(prefix + key, problem);
-			else values[key] = value;
+			if (!problem) values[key] = value;
+			else if (key !== "compactAt") reject(prefix + key, problem);
+			else reject(prefix + key, `${problem}; the least that will do is ${leastCompactAt(keepRecentTokens)} tokens`);
 		}
 		return values;
 	}
@@ -45,20 +50,8 @@ export async function readSettingsFile(
 	return layers;
 }
 
-/** `undefined` for a file that is empty but for comments. */
-function parseObject(text: string): Node | undefined {
-	const errors: ParseError[] = [];
-	const root = parseTree(text, errors, { allowTrailingComma: true, allowEmptyContent: true });
-	const [first] = errors;
-	if (first) {
-		const line = text.slice(0, first.offset).split(/\r\n?|\n/).length;
-		throw new Error(`it is not JSON in UTF-8 (${printParseErrorCode(first.error)} on line ${line})`);
-	}
-	if (root && root.type !== "object") throw new Error("it must hold one JSON object");
-	return root;
-}
-
-async function findProblem(
+/** What is wrong with a key or its value, in words that follow the key's name. */
+export async function findProblem(
 	key: string,
 	value: unknown,
 	listProtocols: () => Promise<string[]>,
@@ -66,7 +59,9 @@ async function findProblem(
 	if (!Object.hasOwn(KEYS, key)) return `is not a setting (use ${Object.keys(KEYS).join(", ")} or providers)`;
 	const { schema, allowed } = KEYS[key as keyof Settings];
 	if (!Value.Check(schema, value)) return `must be ${allowed}`;
-	if (key !== "protocol" || value === "auto" || value === "none") return undefined;
+	if (key !== "protocol" || PROTOCOL_MODES.includes(String(value))) return undefined;
 	const protocols = await listProtocols();
-	return protocols.some((id) => id === value) ? undefined : `must be auto, none or one of ${protocols.join(", ")}`;
+	return protocols.some((id) => id === value)
+		? undefined
+		: `must be ${PROTOCOL_MODES.join(", ")} or one of ${protocols.join(", ")}`;
 }

@@ -21,12 +21,16 @@ function integer(minimum: number, maximum: number, description: string): Key {
 	};
 }
 
+/** The values of `protocol` that name no adapter. */
+export const PROTOCOL_MODES = ["auto", "summary", "none"];
+
 export const KEYS: Record<keyof Settings, Key> = {
-	enabled: flag("Make new checkpoints. Saved ones replay either way."),
+	enabled: flag("False leaves new compactions to Pi. Saved checkpoints replay either way."),
 	protocol: {
-		schema: Type.String({ examples: ["auto", "none", "context-management"] }),
-		allowed: '"auto", "none" or a protocol id',
-		description: '"auto", a protocol id, or "none" to neither make nor replay checkpoints.',
+		schema: Type.String({ examples: ["auto", "summary", "none", "context-management"] }),
+		allowed: '"auto", "summary", "none" or a protocol id',
+		description:
+			'"auto", a protocol id, "summary" to make no new checkpoint, or "none" to stop compacting, replay and recall.',
 	},
 	compactionModel: {
 		schema: Type.String(),
@@ -44,7 +48,11 @@ export const KEYS: Record<keyof Settings, Key> = {
 		description: "Compact at this size, if that is before Pi would: tokens, or a share of the window.",
 	},
 	recall: flag("Offer the recall_history tool after a compaction."),
-	requestTimeoutMs: integer(1, 86_400_000, "The deadline for a whole compaction, retries included."),
+	requestTimeoutMs: integer(
+		1,
+		86_400_000,
+		"The deadline, retries included. By default it binds only the native call; once set, the whole compaction.",
+	),
 	maxRetries: integer(0, 10, "How often a request is repeated after a transient error."),
 	replacementTokenBudget: integer(0, 10_000_000, "The most user text, in tokens, kept verbatim beside a checkpoint."),
 	notify: flag("Announce each successful compaction."),
