@@ -1,0 +1,36 @@
+/** Text is cut between words, because a redactor would not recognise half of a secret. */
+const WHITESPACE = /\s/;
+/** The next best place, in minified code or in Chinese. None of these occurs in a key or a token. */
+const PUNCTUATION = /[,;"'(){}<>，。；、]/;
+
+/** Sizes are in UTF-8 bytes, which follow tokens across scripts far better than characters do. */
+export const BYTES_PER_TOKEN = 4;
+
+/** The last place in (`after`, `position`] where a word starts. */
+function boundaryBefore(text: string, position: number, after: number): number {
+	for (const separator of [WHITESPACE, PUNCTUATION]) {
+		for (let place = position; place > after; place--) {
+			if (place === 0 || separator.test(text.charAt(place - 1))) return place;
+		}
+	}
+	const splitsCharacter = (text.codePointAt(position - 1) ?? 0) > 0xffff;
+	return splitsCharacter ? position - 1 : position;
+}
+
+export interface Span {
+	start: number;
+	end: number;
+}
+
+/** About `bytes` of text, from the start of the word at `position`. It always reaches past that position. */
+export function spanAt(text: string, position: number, bytes: number): Span {
+	const start = boundaryBefore(text, position, Math.max(-1, position - Math.floor(bytes / 4)));
+	const limit = start + new TextEncoder().encodeInto(text.slice(start, start + bytes), new Uint8Array(bytes)).read;
+	return { start, end: limit >= text.length ? text.length : boundaryBefore(text, limit, position) };
+}
+
+/** That text, with an ellipsis wherever something was left out. */
+export function excerpt(text: string, position: number, bytes: number): string {
+	const { start, end } = spanAt(text, position, bytes);
+	return `${start > 0 ? "… " : ""}${text.slice(start, end).trim()}${end < text.length ? " …" : ""}`;
+}

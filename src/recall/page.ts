@@ -1,0 +1,53 @@
+import type { ImageContent } from "@earendil-works/pi-ai";
+import { type Archive, describe, type Item } from "./archive.ts";
+import { BYTES_PER_TOKEN, type Span, spanAt } from "./clip.ts";
+import { type Passage, textOf } from "./passage.ts";
+
+export const PAGE_TOKENS = 8000;
+
+/** What Pi reckons for an image. */
+const IMAGE_BYTES = 1200 * BYTES_PER_TOKEN;
+/** What is kept free for the lines around the text. */
+const FRAME_BYTES = 500;
+
+/** An entry, followed by its call or its results. The entry comes first so that the offset of a hit holds. */
+export interface Reading {
+	text: string;
+	images: Passage["images"];
+}
+
+export interface Page extends Span {
+	images: ImageContent[];
+	hasUnsentImages: boolean;
+}
+
+export function readingOf({ items }: Archive, item: Item): Reading {
+	const reading = { text: textOf(item.passage), images: [...item.passage.images] };
+	if (item.call) reading.text += `\n\nThe call that this answers:\n${textOf(item.call)}`;
+	for (const result of items.filter(({ call }) => call && item.passage.calls.includes(call))) {
+		reading.text += `\n\n${describe(result)}\n`;
+		for (const { at, image } of result.passage.images) reading.images.push({ at: reading.text.length + at, image });
+		reading.text += textOf(result.passage);
+	}
+	return reading;
+}
+
+/** An image goes with the page that has its mark, and takes room from the text. */
+export function pageOf({ text, images }: Reading, offset: number, tokens: number, sendsImages: boolean): Page {
+	let room = tokens * BYTES_PER_TOKEN - FRAME_BYTES;
+	const page: Page = { ...spanAt(text, offset, room), images: [], hasUnsentImages: false };
+	const couldSend = sendsImages && room > IMAGE_BYTES + FRAME_BYTES;
+	for (const { at, image } of images) {
+		if (at < offset || at >= page.end) continue;
+		if (!couldSend) {
+			page.hasUnsentImages = true;
+			break;
+		}
+		room -= IMAGE_BYTES;
+		const end = room > FRAME_BYTES ? spanAt(text, offset, room).end : offset;
+		if (end <= at && at > offset) return { ...page, end: at };
+		page.end = end;
+		page.images.push(image);
+	}
+	return page;
+}

@@ -1,0 +1,71 @@
+import type { AgentMessage } from "@earendil-works/pi-agent-core";
+import type { ImageContent, ToolCall } from "@earendil-works/pi-ai";
+import { convertToLlm } from "@earendil-works/pi-coding-agent";
+import { isFinishedReply } from "../storage/branch.ts";
+import { excerpt } from "./clip.ts";
+import { TOOL_NAME } from "./row.ts";
+
+const HEADING_BYTES = 160;
+
+/** What the model could see of a message. */
+export interface Passage {
+	/** The text, in pieces that are the session's own strings, so that keeping them copies nothing. */
+	pieces: string[];
+	/** Each with the place of its mark in the text. */
+	images: { at: number; image: ImageContent }[];
+	calls: Call[];
+}
+
+export interface Call {
+	id: string;
+	name: string;
+	pieces: string[];
+	/** The tool and the start of its arguments, on one line. */
+	heading: string;
+}
+
+/** Leaves out thinking, `!!` commands, failed replies, and this tool's own calls and results. */
+export function passageOf(message: AgentMessage): Passage {
+	const passage: Passage = { pieces: [], images: [], calls: [] };
+	if (message.role === "assistant" && !isFinishedReply(message)) return passage;
+	if (message.role === "toolResult" && message.toolName === TOOL_NAME) return passage;
+
+	let length = 0;
+	const add = (pieces: string[]): void => {
+		for (const piece of length > 0 ? ["\n", ...pieces] : pieces) {
+			passage.pieces.push(piece);
+			length += piece.length;
+		}
+	};
+	const content = convertToLlm([message])[0]?.content ?? [];
+	for (const part of typeof content === "string" ? [{ type: "text", text: content } as const] : content) {
+		if (part.type === "text" && part.text) add([part.text]);
+		else if (part.type === "image") {
+			passage.images.push({ at: length, image: part });
+			add(["[image]"]);
+		} else if (part.type === "toolCall" && part.name !== TOOL_NAME) {
+			const call = callOf(part);
+			passage.calls.push(call);
+			add(call.pieces);
+		}
+	}
+	return passage;
+}
+
+function callOf({ id, name, arguments: values }: ToolCall): Call {
+	const pieces = [name];
+	addArguments(pieces, "", values);
+	let opening = "";
+	for (const piece of pieces) if (opening.length <= HEADING_BYTES) opening += piece.slice(0, HEADING_BYTES + 1);
+	return { id, name, pieces, heading: excerpt(opening, 0, HEADING_BYTES).replace(/\s+/g, " ") };
+}
+
+/** One `name: value` a line. JSON would escape the quotes and line breaks that a search or a redactor looks for. */
+function addArguments(pieces: string[], path: string, value: unknown): void {
+	if (typeof value !== "object" || value === null) pieces.push(`\n${path}: `, String(value));
+	else for (const [key, inner] of Object.entries(value)) addArguments(pieces, path ? `${path}.${key}` : key, inner);
+}
+
+export function textOf({ pieces }: Pick<Passage, "pieces">): string {
+	return pieces.join("");
+}
