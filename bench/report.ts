@@ -1,23 +1,21 @@
-import { execFile } from "node:child_process";
-import { join } from "node:path";
-import { promisify } from "node:util";
-
-/** Runs a script of this folder in a process of its own, since each Pi takes over the environment and the clock. */
-export async function measure(script, options) {
-	const args = ["--expose-gc", ...process.execArgv, join(import.meta.dirname, script), JSON.stringify(options)];
-	return JSON.parse((await promisify(execFile)(process.execPath, args)).stdout);
-}
-
-export function printTable(title, header, rows) {
-	const widths = header.map((_, column) => Math.max(...[header, ...rows].map((row) => String(row[column]).length)));
-	const line = (cells) => `| ${cells.map((cell, column) => String(cell).padEnd(widths[column])).join(" | ")} |`;
-	console.log(
-		[`\n${title}\n`, line(header), line(widths.map((width) => "-".repeat(width))), ...rows.map(line)].join("\n"),
-	);
+/** A Markdown table, as docs/performance.md holds it. */
+export function table(title, header, rows) {
+	const line = (cells) => `| ${cells.join(" | ")} |`;
+	return [`### ${title}\n`, line(header), `|${"---|".repeat(header.length)}`, ...rows.map(line), ""].join("\n");
 }
 
 export function median(values) {
 	return values.toSorted((first, second) => first - second)[values.length >> 1];
 }
 
-export const percent = (share) => (Number.isFinite(share) ? `${Math.round(share * 100)}%` : "-");
+export const ratio = (value, base, digits = 2) => (base > 0 ? (value / base).toFixed(digits) : "-");
+export const percent = (part, whole) => (whole > 0 ? `${Math.floor((part / whole) * 100)}%` : "-");
+export const dollars = (amount) => `$${amount.toFixed(2)}`;
+export const seconds = (ms) => (ms === 0 ? "none" : `${Math.ceil(ms / 1000)} s`);
+export const tokens = (count) => (count >= 1e6 ? `${Math.round(count / 1e6)}M` : `${Math.floor(count / 1000)}k`);
+
+/** Names each target that is missed. */
+export function verdict(targets) {
+	const missed = Object.keys(targets).filter((name) => !targets[name]);
+	return missed.length === 0 ? "met" : `**missed: ${missed.join(", ")}**`;
+}

@@ -1,96 +1,36 @@
-import { cpus } from "node:os";
-import { parseArgs } from "node:util";
-import { NATIVE_ROUTES } from "../test/support/routes.ts";
-import { reportOverhead } from "./overhead.ts";
-import { measure, percent, printTable } from "./report.ts";
-import { WORKLOADS } from "./workloads.ts";
+/** Prints the tables of docs/performance.md, or prices one session file. */
+import { availableParallelism, cpus } from "node:os";
+import { VERSION } from "@earendil-works/pi-coding-agent";
+import { BadInput, readOptions, usage } from "./options.ts";
+import { sessionReport } from "./session-report.ts";
 
-const { values, positionals: only } = parseArgs({
-	options: { seeds: { type: "string", default: "1,2,3" } },
-	allowPositionals: true,
-});
-const seeds = values.seeds.split(",").map(Number);
-const isWanted = (part) => only.length === 0 || only.includes(part);
-
-const COLUMNS = {
-	"Pi alone": { alone: true },
-	default: {},
-	"prepareAhead off": { settings: { prepareAhead: false } },
-	Luna: { settings: { compactionModel: "gpt-6-luna" } },
+const PARTS = {
+	pace: async (options) => (await import("./pace-report.ts")).paceReport(options),
+	agreement: async (options) => (await import("./pace-report.ts")).agreementReport(options),
+	apis: async (options) => (await import("./api-report.ts")).apiReport(options),
+	hard: async (options) => (await import("./hard-report.ts")).hardReport(options),
+	overhead: async () => (await import("./overhead.ts")).overheadReport(),
+	// Last, since it may run Pi in this process, and Pi takes over the environment.
+	recall: async () => (await import("./recall.ts")).recallReport(),
 };
 
-function addUp(runs) {
-	return Object.fromEntries(Object.keys(runs[0]).map((key) => [key, runs.reduce((sum, run) => sum + run[key], 0)]));
-}
-
-async function runWorkload(workload) {
-	const columns = Object.entries(COLUMNS).filter(([name]) => name !== "Luna" || !WORKLOADS[workload].route);
-	const bySeed = [];
-	for (const seed of seeds) {
-		console.error(`${workload}, seed ${seed}`);
-		bySeed.push(
-			await Promise.all(columns.map(([, column]) => measure("conversation.ts", { workload, seed, ...column }))),
-		);
+async function run(options) {
+	if (options.help) return console.log(usage(Object.keys(PARTS)));
+	if (options.session) return console.log(await sessionReport(options));
+	const machine = `Node ${process.versions.node}, ${availableParallelism()} cores of ${cpus()[0]?.model}`;
+	console.log(`The provider is a stand-in. Pi ${VERSION}, ${machine}.\n`);
+	for (const [name, report] of Object.entries(PARTS)) {
+		if (!options.parts.includes(name)) continue;
+		const start = performance.now();
+		console.log(await report(options));
+		console.error(`(${name} took ${Math.round((performance.now() - start) / 1000)} s)\n`);
 	}
-	return Object.fromEntries(columns.map(([name], index) => [name, addUp(bySeed.map((runs) => runs[index]))]));
 }
 
-async function reportConversations(workloads) {
-	const results = {};
-	for (const workload of workloads) results[workload] = await runWorkload(workload);
-
-	const ratio = (value, base, digits = 2) => (Number.isFinite(value / base) ? (value / base).toFixed(digits) : "-");
-	const each = (run, key) => run[key] / run.compactions;
-	const unused = (run) => Math.max(0, run.compactingCost - run.savedCost);
-	const measures = {
-		"Wait per compaction": (run, alone) => ratio(each(run, "waitMs"), each(alone, "waitMs"), 3),
-		"Cost per compaction": (run, alone) => ratio(each(run, "compactingCost"), each(alone, "compactingCost")),
-		"Whole conversation": (run, alone) => ratio(run.totalCost, alone.totalCost),
-	};
-	const ours = Object.keys(COLUMNS).slice(1);
-	for (const [title, cell] of Object.entries(measures)) {
-		const row = ([name, runs]) => [
-			name,
-			...ours.map((column) => (runs[column] ? cell(runs[column], runs["Pi alone"]) : "-")),
-		];
-		printTable(`${title}, where Pi alone is 1`, ["Workload", ...ours], Object.entries(results).map(row));
-	}
-
-	const tokensAfter = (run) => (run.turnsAfter ? `${Math.round(run.tokensAfter / run.turnsAfter / 1000)}k` : "-");
-	printTable(
-		"Default settings, with Pi alone in brackets",
-		["Workload", "Compactions", "Checkpoints", "Cached input", "Tokens after", "Spent compacting", "Unused"],
-		Object.entries(results).map(([name, { default: run, "Pi alone": alone }]) => [
-			name,
-			`${run.compactions} (${alone.compactions})`,
-			run.checkpoints,
-			percent(run.cachedTokens / run.inputTokens),
-			`${tokensAfter(run)} (${tokensAfter(alone)})`,
-			`$${run.compactingCost.toFixed(2)} ($${alone.compactingCost.toFixed(2)})`,
-			`$${unused(run).toFixed(2)}`,
-		]),
-	);
-	const total = addUp(Object.values(results).map((runs) => runs.default));
-	console.log(`\nUnused results are ${percent(unused(total) / total.compactingCost)} of all spending on compaction.`);
+try {
+	await run(readOptions(process.argv.slice(2), Object.keys(PARTS)));
+} catch (error) {
+	if (!(error instanceof BadInput)) throw error;
+	console.error(error.message);
+	process.exitCode = 1;
 }
-
-async function reportManualCompaction() {
-	const rows = [];
-	for (const route of NATIVE_ROUTES) {
-		const run = await measure("conversation.ts", { route, seed: seeds[0] });
-		rows.push([route, (run.waitMs / run.nativeMs).toFixed(2), percent(run.lowestCachedShare)]);
-	}
-	printTable(
-		"/compact, twice, at 150k tokens",
-		["Route", "Time, native call is 1", "Lowest cached share of a half"],
-		rows,
-	);
-}
-
-console.log(
-	`The provider is a stand-in. Node ${process.versions.node}, ${cpus().length} x ${cpus()[0].model}, seeds ${seeds}.`,
-);
-const workloads = Object.keys(WORKLOADS).filter(isWanted);
-if (workloads.length > 0) await reportConversations(workloads);
-if (isWanted("compact")) await reportManualCompaction();
-if (isWanted("overhead")) await reportOverhead();
