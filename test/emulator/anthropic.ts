@@ -3,10 +3,22 @@ import type {
 	BetaCompactionBlock,
 	BetaRawMessageStreamEvent,
 	BetaStopReason,
-	MessageCreateParams,
 } from "@anthropic-ai/sdk/resources/beta/messages/messages";
-import { answer, countTokens, IMAGE_TOKENS, kindOfPrompt, outputTokens, summarise } from "./model.ts";
-import type { Unit } from "./prompt-cache.ts";
+import {
+	type Block,
+	blocksOf,
+	checkCompactable,
+	checkPairs,
+	checkRequest,
+	checkSystemMessages,
+	effortOf,
+	invalid,
+	type Message,
+	summariserCallsTool,
+	THOUGHT,
+} from "./anthropic-rules.ts";
+import { answer, countTokens, IMAGE, kindOfPrompt, outputTokens, summarise } from "./model.ts";
+import { CLAUDE_CACHE, type Unit } from "./prompt-cache.ts";
 import {
 	type Exchange,
 	type Line,
@@ -18,34 +30,7 @@ import {
 	type Wire,
 } from "./types.ts";
 
-const BETA = "compact-2026-09-04";
-const CACHE_LIFETIME_MS = 5 * 60_000;
 const BLOCK_FIELDS = ["type", "content", "signature", "encrypted_content", "tool_changes", "cache_control"];
-const FIELDS: (keyof MessageCreateParams)[] = [
-	"model",
-	"messages",
-	"max_tokens",
-	"stream",
-	"system",
-	"tools",
-	"thinking",
-	"output_config",
-	"metadata",
-	"tool_choice",
-	"fallbacks",
-	"thread",
-	"compaction",
-];
-/** The emulator's thinking. The provider does not permit it as user text. */
-const THOUGHT = "private chain of thought";
-
-// biome-ignore lint/suspicious/noExplicitAny: a block before it has been checked
-type Block = Record<string, any>;
-interface Message {
-	role: string;
-	content: Block[];
-	output_config?: { effort?: string };
-}
 
 /** What a block's signature vouches for, and the prefix that kept thinking was signed against. */
 interface Signed {
@@ -57,22 +42,15 @@ interface Signed {
 
 const threads = new WeakMap<Provider, Map<string, Block>>();
 
-function invalid(message: string, error_code?: string): Rejection {
-	const error = { type: "invalid_request_error", message, ...(error_code && { details: { error_code } }) };
-	return new Rejection(400, { type: "error", error, request_id: "req_emulated" });
-}
-
 const bare = (value: unknown): string =>
 	JSON.stringify(value ?? null, (key, field) => (key === "cache_control" ? undefined : field));
-const blocksOf = (content: string | Block[] = []): Block[] =>
-	typeof content === "string" ? [{ type: "text", text: content }] : content;
 const issuerOf = ({ backend, headers }: Exchange): string =>
 	`${backend} ${/^sk-(\w+)-/.exec(String(headers["x-api-key"]))?.[1] ?? "signed in"}`;
 
 function textOf(block: Block): string {
 	if (block.type === "tool_result") return blocksOf(block.content).map(textOf).join("\n");
 	if (block.type === "tool_use") return JSON.stringify(block.input);
-	if (block.type === "image") return "(image)";
+	if (block.type === "image") return IMAGE;
 	return (block.type === "compaction" ? block.content : block.text) ?? "";
 }
 
@@ -82,7 +60,8 @@ export const anthropicWire: Wire = {
 		const hasCheckpoint = blocks.some((block: Block) => block.type === "compaction");
 		if (body.compaction) return { kind: "native", hasCheckpoint };
 		if (body.max_tokens === 1) return { kind: "warm-up", hasCheckpoint };
-		return { kind: kindOfPrompt(blocksOf(body.system).map(textOf).join(), ""), hasCheckpoint };
+		const last = blocksOf(body.messages.findLast(({ role }: Block) => role !== "system")?.content).at(-1);
+		return { kind: kindOfPrompt(blocksOf(body.system).map(textOf).join(), last?.text ?? ""), hasCheckpoint };
 	},
 
 	read(exchange, provider) {
@@ -96,17 +75,23 @@ export const anthropicWire: Wire = {
 		exchange.effort = effortOf(body, messages);
 		checkCompactable(exchange, messages);
 		checkPairs(messages);
+		checkSystemMessages(messages);
 		const prompt = hash("sha1", bare([body.system, body.tools]));
 		const { prefix, units, dropped } = readMessages(exchange, provider, body, messages, prompt);
 		const changes = readTools(exchange, body, messages);
 		const total = units.reduce((sum, unit) => sum + unit.tokens, 0);
 		const window = provider.windowOf(exchange.backend, exchange.model);
 		if (total > window) throw invalid(`prompt is too long: ${total} tokens > ${window} maximum`);
-		const billed = provider.cache.bill([issuerOf(exchange), body.model, body.thinking], units, CACHE_LIFETIME_MS);
+		const settings = [issuerOf(exchange), body.model, body.thinking, body.output_config];
+		const billed = provider.cache.bill(settings, units, CLAUDE_CACHE);
 
 		return (override) => {
 			const id = `msg_${randomUUID()}`;
 			if (exchange.kind === "native" && !override) {
+				if (summariserCallsTool(exchange)) {
+					exchange.usage = { ...billed, output: 20 };
+					return stream(exchange, provider, id, [], "tool_use", dropped);
+				}
 				const content = summarise(exchange.lines, provider);
 				const toolChanges = changes.length > 0 ? changes : undefined;
 				const signed: Signed = { content: hash("sha1", content), changes: bare(toolChanges), prompt, prefix };
@@ -116,7 +101,12 @@ export const anthropicWire: Wire = {
 				return stream(exchange, provider, id, [block], "compaction", dropped);
 			}
 
-			const reply = override ?? answer(exchange, provider, body.tool_choice?.type !== "none");
+			const reply =
+				override ??
+				answer(exchange, provider, {
+					mayCallTools: body.tool_choice?.type !== "none",
+					isJson: !!body.output_config?.format,
+				});
 			const blocks: Block[] = [];
 			if (body.thinking && body.thinking.type !== "disabled") {
 				blocks.push({ type: "thinking", thinking: THOUGHT, signature: prefix });
@@ -141,66 +131,12 @@ export const anthropicWire: Wire = {
 	},
 };
 
-/** A marker takes effect only at a user turn with new input, which tool results are not. */
-function effortOf(body: Block, messages: Message[]): string | undefined {
-	let effort = body.output_config?.effort;
-	let marked: string | undefined;
-	let hasInput = false;
-	for (const { role, content, output_config } of messages) {
-		marked = output_config?.effort ?? marked;
-		if (role === "assistant") hasInput = false;
-		if (role === "user") hasInput ||= content.some(({ type }) => type !== "tool_result" && type !== "compaction");
-		if (hasInput) effort = marked ?? effort;
-	}
-	return effort;
-}
-
-function checkRequest({ body, headers, hasCheckpoint, model }: Exchange): void {
-	const hasBeta = String(headers["anthropic-beta"]).split(",").includes(BETA);
-	const unknown = Object.keys(body).find((field) => !(FIELDS as string[]).includes(field));
-	if (unknown) throw invalid(`${unknown}: Extra inputs are not permitted`);
-	if (body.compaction && !hasBeta) throw invalid(`compaction requires anthropic-beta: ${BETA}`);
-	if (hasCheckpoint && !hasBeta)
-		throw invalid("messages.0.content.0: Input tag 'compaction' does not match any expected tag");
-	if (!body.compaction && !hasCheckpoint) return;
-	if (/haiku-4|opus-4-5/.test(model)) throw invalid(`${model} does not support compaction`);
-	if (body.thread) throw invalid("This request cannot use a thread.", "thread_unsupported_request");
-	if (body.compaction && ["any", "tool"].includes(body.tool_choice?.type))
-		throw invalid("tool_choice conflicts with compaction");
-	if (body.compaction?.instructions?.length > 16_384) throw invalid("compaction.instructions: String is too long");
-}
-
 function withThread({ body }: Exchange, provider: Provider): Block {
 	if (!threads.has(provider)) threads.set(provider, new Map());
 	if (body.thread?.type !== "continue") return body;
 	const earlier = threads.get(provider)?.get(body.thread.previous_message_id);
 	if (!earlier) throw invalid("No such thread.", "thread_not_found");
 	return { ...earlier, ...body, messages: [...earlier.messages, ...body.messages] };
-}
-
-function checkCompactable({ kind }: Exchange, messages: Message[]): void {
-	const blocks = messages.flatMap(({ role, content }) => (role === "system" ? [] : content));
-	if (blocks.filter((block) => block.type === "compaction" && block.content).length > 1) {
-		throw invalid("Several compaction blocks have content.", "compaction_block_ambiguous");
-	}
-	if (kind === "native" && blocks.length === 0)
-		throw invalid("There is nothing to summarize.", "compaction_nothing_to_summarize");
-}
-
-function checkPairs(messages: Message[]): void {
-	let open: string[] = [];
-	for (const { role, content } of messages) {
-		const answered = content.filter((block) => block.type === "tool_result").map((block) => block.tool_use_id);
-		if (answered.some((id) => !open.includes(id)))
-			throw invalid("unexpected `tool_use_id` found in `tool_result` blocks");
-		if (open.some((id) => !answered.includes(id)))
-			throw invalid("`tool_use` ids were found without `tool_result` blocks");
-		if (role === "user" && content.some((block) => block.text?.includes(THOUGHT)))
-			throw invalid("Thinking may not be sent as text.");
-		if (role !== "system" && content.length === 0) throw invalid("messages must have non-empty content");
-		open = content.filter((block) => block.type === "tool_use").map((block) => block.id);
-	}
-	if (open.length > 0) throw invalid("The last turn is not finished.", "compaction_incomplete_turn");
 }
 
 function readMessages(exchange: Exchange, provider: Provider, body: Block, messages: Message[], prompt: string) {
@@ -210,6 +146,8 @@ function readMessages(exchange: Exchange, provider: Provider, body: Block, messa
 	const units: Unit[] = [{ content: prompt, tokens: countTokens(system + bare(body.tools)), breakpoint }];
 	const dropped: object[] = [];
 	let prefix = prompt;
+	// What the next block is cached under besides itself. These two leave the system prompt and the tools cached.
+	let unwritten: unknown[] = [body.tool_choice, /"type":"image"/.test(JSON.stringify(messages))];
 
 	messages.forEach(({ role, content, ...rest }, index) => {
 		const visible = content.filter((block) => block.type !== "thinking");
@@ -228,12 +166,17 @@ function readMessages(exchange: Exchange, provider: Provider, body: Block, messa
 		const signed = visible[0]?.type === "compaction" && openBlock(exchange, provider, visible[0]);
 		prefix = signed && signed.prompt === prompt ? signed.prefix : hash("sha1", prefix + bare([role, visible, rest]));
 
-		for (const block of visible) {
+		unwritten.push(role, rest);
+		for (const block of content) {
 			const text = textOf(block);
 			const special = { compaction: "checkpoint", tool_result: "tool" }[block.type as string];
-			lines.push({ role: (special ?? role) as Line["role"], text });
-			const tokens = countTokens(text) + IMAGE_TOKENS * (text.match(/^\(image\)$/gm)?.length ?? 0);
-			units.push({ content: bare(block), tokens, breakpoint: "cache_control" in block });
+			if (block.type !== "thinking") lines.push({ role: (special ?? role) as Line["role"], text });
+			units.push({
+				content: bare([unwritten, block]),
+				tokens: countTokens(text),
+				breakpoint: "cache_control" in block,
+			});
+			unwritten = [];
 		}
 	});
 	if (body.compaction?.instructions) lines.push({ role: "system", text: body.compaction.instructions });

@@ -47,6 +47,7 @@ export class Emulator implements Provider {
 	slots = Number.POSITIVE_INFINITY;
 	reportsUsage = true;
 	dropsCheckpoints = false;
+	compactsAfterAnswering = false;
 	respond: Behaviour["respond"];
 	remember: Behaviour["remember"];
 	url = "";

@@ -15,10 +15,13 @@ const CJK = /[\u3000-\u30ff\u3400-\u9fff\uac00-\ud7af\uff00-\uffef]/g;
 const LATER_SECTIONS = ["Constraints & Preferences", "Progress", "Key Decisions", "Next Steps", "Critical Context"];
 
 export const IMAGE_TOKENS = 1200;
+/** How an image stands in the text of a line. */
+export const IMAGE = "(image)";
 
 export function countTokens(text: string): number {
 	const sparse = text.replace(CJK, "").length;
-	return text.length - sparse + Math.ceil(sparse / 4);
+	const images = text.match(/^\(image\)$/gm)?.length ?? 0;
+	return text.length - sparse + Math.ceil(sparse / 4) + images * IMAGE_TOKENS;
 }
 
 /** Gives each record a line of its own. */
@@ -58,7 +61,18 @@ export function kindOfPrompt(system: string, lastMessage: string): Kind {
 	return lastMessage.includes("Summarise the conversation above") ? "summary" : "turn";
 }
 
-export function answer(exchange: Exchange, provider: Provider, mayCallTools: boolean): Answer {
+/** What a request allows the model, or forces on it. */
+export interface Constraints {
+	mayCallTools: boolean;
+	isJson: boolean;
+}
+
+export function answer(exchange: Exchange, provider: Provider, { mayCallTools, isJson }: Constraints): Answer {
+	const free = followScript(exchange, provider, mayCallTools);
+	return isJson && !free.calls ? { ...free, text: JSON.stringify({ answer: free.text }) } : free;
+}
+
+function followScript(exchange: Exchange, provider: Provider, mayCallTools: boolean): Answer {
 	const { kind, lines, tools } = exchange;
 	const { sizes } = provider;
 	if (kind === "warm-up") return { text: ".", cutOff: true };

@@ -8,7 +8,17 @@ export interface Unit {
 	breakpoint?: boolean;
 }
 
-const MIN_TOKENS = 1024;
+export interface CacheRules {
+	lifetimeMs: number;
+	/** A hit is looked for only within this many units up to one of the request's own breakpoints. */
+	lookback?: number;
+	minTokens?: number;
+	/** Writes are reported as ordinary input. */
+	hidesWrites?: boolean;
+}
+
+export const CLAUDE_CACHE: CacheRules = { lifetimeMs: 5 * 60_000, lookback: 20 };
+export const MAX_CLAUDE_BREAKPOINTS = 4;
 
 /** An exact-prefix cache: a change to the settings or to any unit misses everything from there on. */
 export class PromptCache {
@@ -18,21 +28,24 @@ export class PromptCache {
 		this.#expiries.clear();
 	}
 
-	bill(settings: unknown, units: Unit[], lifetimeMs: number): Omit<Tokens, "output"> {
+	bill(settings: unknown, units: Unit[], rules: CacheRules): Omit<Tokens, "output"> {
+		const { lifetimeMs, lookback, minTokens = 1024, hidesWrites } = rules;
 		const now = Date.now();
 		let prefix = JSON.stringify(settings);
 		let total = 0;
 		let cacheRead = 0;
 		let cached = 0;
-		for (const unit of units) {
+		for (const [index, unit] of units.entries()) {
 			prefix = hash("sha1", prefix + JSON.stringify(unit.content));
 			total += unit.tokens;
-			const isHit = (this.#expiries.get(prefix) ?? 0) > now;
+			const isStored = (this.#expiries.get(prefix) ?? 0) > now;
+			const isHit = isStored && (!lookback || units.slice(index, index + lookback).some((next) => next.breakpoint));
+			const isWritten = unit.breakpoint && total >= minTokens;
 			if (isHit) cacheRead = total;
-			if (!isHit && !(unit.breakpoint && total >= MIN_TOKENS)) continue;
-			this.#expiries.set(prefix, now + lifetimeMs);
-			cached = total;
+			if (isHit || isWritten) cached = total;
+			if (isStored || isWritten) this.#expiries.set(prefix, now + lifetimeMs);
 		}
-		return { cacheRead, cacheWrite: cached - cacheRead, input: total - cached };
+		const cacheWrite = hidesWrites ? 0 : cached - cacheRead;
+		return { cacheRead, cacheWrite, input: total - cacheRead - cacheWrite };
 	}
 }

@@ -8,6 +8,7 @@ export interface RawItem {
 	id?: string;
 	call_id?: string;
 	encrypted_content?: string;
+	reasoning?: { effort?: string };
 	[field: string]: unknown;
 }
 
@@ -46,6 +47,8 @@ const SIGN_IN_REFUSES = [
 	"metadata",
 	"temperature",
 ];
+const WITHOUT_ENDPOINT = ["codex", "copilot", "meta", "sglang"];
+const WITHOUT_TRIGGER = ["xai", "meta", "sglang"];
 const ID_PREFIXES: Record<string, string> = {
 	function_call: "fc_",
 	custom_tool_call: "ctc_",
@@ -75,7 +78,33 @@ export function isCompactEndpoint({ path }: Exchange): boolean {
 	return /\/responses\/compact(\?|$)/.test(path);
 }
 
-function credentialOf({ headers }: Exchange): string {
+export function undecryptable({ backend }: Exchange, { id }: RawItem, reason: string): Rejection {
+	if (backend === "xai") {
+		const error = "Could not decode the compaction blob. Ensure it is unmodified from the compact response.";
+		return new Rejection(400, { code: "invalid-argument", error });
+	}
+	const message = `The encrypted content for item ${id} could not be verified. Reason: Encrypted content ${reason}.`;
+	return invalid(message, null, backend === "azure" ? null : "invalid_encrypted_content");
+}
+
+/** Zero for another maker's model. */
+export function gptVersion({ model }: Exchange): number {
+	return Number(/\bgpt-(\d+(\.\d)?)/.exec(model)?.[1] ?? 0);
+}
+
+/** Refuses a `tool_choice` that the backend does not take, and returns the tools that it puts into the prompt. */
+export function promptTools({ backend, body }: Exchange): object[] | undefined {
+	const { tool_choice: choice, tools } = body;
+	if (backend === "meta" && choice && choice !== "auto")
+		throw invalid('only `"auto"` is supported for `tool_choice`.', "tool_choice");
+	if (backend === "xai" && choice && !tools?.length) {
+		const error = "A tool_choice was set on the request but no tools were specified.";
+		throw new Rejection(400, { code: "invalid-argument", error });
+	}
+	return backend === "sglang" && choice === "none" ? undefined : tools;
+}
+
+export function credentialOf({ headers }: Exchange): string {
 	return String(headers["api-key"] ?? headers.authorization ?? "").replace("Bearer ", "");
 }
 
@@ -92,8 +121,9 @@ export function checkRoute(exchange: Exchange, input: RawItem[]): void {
 	const isEndpoint = isCompactEndpoint(exchange);
 	const trigger = input.findIndex((item) => item.type === "compaction_trigger");
 	if (!credentialOf(exchange)) throw new Rejection(401, { error: { message: "Missing credentials.", code: null } });
-	if (isEndpoint && (backend === "codex" || backend === "copilot")) throw new Rejection(404, { detail: "Not Found" });
-	if (backend === "xai" && trigger >= 0) throw invalid(`Invalid input type 'compaction_trigger' at index ${trigger}`);
+	if (isEndpoint && WITHOUT_ENDPOINT.includes(backend)) throw new Rejection(404, { detail: "Not Found" });
+	if (WITHOUT_TRIGGER.includes(backend) && trigger >= 0)
+		throw invalid(`Invalid input type 'compaction_trigger' at index ${trigger}`);
 	if (backend === "codex" && body.store !== false) throw new Rejection(400, { detail: "Store must be set to false" });
 	if (backend === "codex" && body.context_management) {
 		throw new Rejection(400, { detail: "Unsupported parameter: context_management" });

@@ -6,18 +6,22 @@ import type {
 	ResponseStreamEvent,
 	ResponseUsage,
 } from "openai/resources/responses/responses";
-import { answer, countTokens, IMAGE_TOKENS, kindOfPrompt, outputTokens, remember } from "./model.ts";
+import { answer, countTokens, IMAGE, kindOfPrompt, outputTokens, remember } from "./model.ts";
 import type { Unit } from "./prompt-cache.ts";
+import { readReasoning, sealReasoning } from "./responses-reasoning.ts";
 import {
 	checkInput,
 	checkRoute,
+	gptVersion,
 	invalid,
 	isCompactEndpoint,
 	issuerOf,
 	openAiError,
+	promptTools,
 	type RawItem,
+	undecryptable,
 } from "./responses-rules.ts";
-import { type Answer, type Exchange, type Line, type Provider, Rejection, type Reply, type Wire } from "./types.ts";
+import type { Answer, Exchange, Line, Provider, Rejection, Reply, Wire } from "./types.ts";
 
 const CACHE_LIFETIME_MS = 30 * 60_000;
 
@@ -50,6 +54,7 @@ export const responsesWire: Wire = {
 		checkInput(exchange, input);
 		const read = input.filter((item) => !(provider.dropsCheckpoints && item.type === "compaction"));
 		const units = readInput(exchange, provider, read);
+		const removed = readReasoning(exchange, provider, read);
 		const update = input.findLast((item) => item.type === "configuration_update" && item.reasoning);
 		exchange.effort = (update ?? body).reasoning?.effort;
 		const inputTokens = units.reduce((sum, unit) => sum + unit.tokens, 0);
@@ -58,11 +63,11 @@ export const responsesWire: Wire = {
 			throw invalid(message, "input", "context_length_exceeded");
 		}
 
-		const { model, tools, reasoning, text, parallel_tool_calls, prompt_cache_key, service_tier } = body;
+		const { model, reasoning, text, parallel_tool_calls, prompt_cache_key, service_tier } = body;
 		const settings = [
 			issuerOf(exchange),
 			model,
-			tools,
+			promptTools(exchange),
 			reasoning,
 			text,
 			parallel_tool_calls,
@@ -70,11 +75,10 @@ export const responsesWire: Wire = {
 			service_tier,
 		];
 		const isCached = body.prompt_cache_options?.mode !== "explicit" && prompt_cache_key;
-		const billed = provider.cache.bill(
-			settings,
-			isCached ? units : [{ content: 0, tokens: inputTokens }],
-			CACHE_LIFETIME_MS,
-		);
+		const billed = provider.cache.bill(settings, isCached ? units : [{ content: 0, tokens: inputTokens }], {
+			lifetimeMs: CACHE_LIFETIME_MS,
+			hidesWrites: gptVersion(exchange) < 5.6,
+		});
 
 		return (override) => {
 			const { output, tokens, cutOff } = generate(exchange, provider, inputTokens, override);
@@ -87,7 +91,10 @@ export const responsesWire: Wire = {
 				total_tokens: inputTokens + tokens,
 			};
 			const usage = provider.reportsUsage ? counts : undefined;
-			return isCompactEndpoint(exchange) ? compacted(exchange, output, usage) : stream(exchange, output, usage, cutOff);
+			const policy = input.some(isToolImage) && imagePolicy(exchange);
+			const image = policy ? { context_compression: policy } : undefined;
+			if (isCompactEndpoint(exchange)) return compacted(exchange, output, { usage, image });
+			return stream(exchange, output, { usage, image, input_transformations: removed }, cutOff);
 		};
 	},
 
@@ -97,7 +104,18 @@ export const responsesWire: Wire = {
 function textOf(item: RawItem): string {
 	const content = item.content ?? item.output ?? item.arguments ?? item.input ?? "";
 	if (!Array.isArray(content)) return String(content);
-	return content.map((part) => (part.type === "input_image" ? "(image)" : part.text)).join("\n");
+	return content.map((part) => (part.type === "input_image" ? IMAGE : part.text)).join("\n");
+}
+
+const isToolImage = ({ output }: RawItem): boolean =>
+	Array.isArray(output) && output.some((part) => part.type === "input_image");
+
+/** Unless a request says otherwise, OpenAI's two transports represent a tool's image differently. */
+function imagePolicy({ backend, body, transport }: Exchange): string | undefined {
+	if (backend !== "openai" && backend !== "codex") return undefined;
+	const asked = body.image?.context_compression ?? "auto";
+	if (asked !== "auto") return asked;
+	return transport === "websocket" ? "enabled" : "disabled";
 }
 
 function namesOf(tools: unknown): string[] {
@@ -106,7 +124,8 @@ function namesOf(tools: unknown): string[] {
 
 /** Fills in what the model gets to see, and returns the input as the cache sees it. */
 function readInput(exchange: Exchange, provider: Provider, input: RawItem[]): Unit[] {
-	const { instructions, tools } = exchange.body;
+	const { instructions } = exchange.body;
+	const tools = promptTools(exchange);
 	let units: Unit[] = [{ content: 0, tokens: countTokens(JSON.stringify(tools ?? [])) }];
 	let lines: Line[] = [];
 	let declared: string[] = [];
@@ -118,17 +137,15 @@ function readInput(exchange: Exchange, provider: Provider, input: RawItem[]): Un
 			for (const line of lines) if (line.role === "user") line.role = "retained";
 			lines.push({ role: "checkpoint", text: sealed.memory });
 			tokens = sealed.tokens;
-		} else if (item.type === "reasoning") {
-			checkReasoning(exchange, provider, item);
 		} else if (item.type === "additional_tools") {
 			declared.push(...namesOf(item.tools));
 			tokens = countTokens(JSON.stringify(item.tools));
-		} else if (item.type !== "configuration_update" && item.type !== "compaction_trigger") {
+		} else if (!["reasoning", "configuration_update", "compaction_trigger"].includes(item.type ?? "")) {
 			const text = textOf(item);
 			lines.push({ role: roleOf(item), text });
-			tokens = countTokens(text) + IMAGE_TOKENS * (text.match(/^\(image\)$/gm)?.length ?? 0);
+			tokens = countTokens(text);
 		}
-		units.push({ content: item, tokens });
+		units.push({ content: isToolImage(item) ? [item, imagePolicy(exchange)] : item, tokens });
 	}
 
 	const conversation = units.filter((_, index) => index === 0 || units[index].tokens > 0);
@@ -154,22 +171,10 @@ function roleOf({ role, type }: RawItem): Line["role"] {
 }
 
 function openCheckpoint(exchange: Exchange, { vault }: Provider, item: RawItem): Sealed {
-	const sealed = vault.open<Sealed>(issuerOf(exchange), item.encrypted_content ?? "");
-	if (sealed) return sealed;
-	if (exchange.backend === "xai") {
-		const error = "Could not decode the compaction blob. Ensure it is unmodified from the compact response.";
-		throw new Rejection(400, { code: "invalid-argument", error });
-	}
-	const message = `The encrypted content for item ${item.id} could not be verified. Reason: Encrypted content could not be decrypted or parsed.`;
-	throw invalid(message, null, exchange.backend === "azure" ? null : "invalid_encrypted_content");
-}
-
-/** Reasoning from another issuer is dropped in silence. Reasoning from a side request is refused. */
-function checkReasoning(exchange: Exchange, { vault }: Provider, item: RawItem): void {
-	const sealed = vault.open<{ kind: string }>(issuerOf(exchange), item.encrypted_content ?? "");
-	if (!sealed) exchange.droppedThinking++;
-	else if (sealed.kind !== "turn")
-		throw invalid("Conflicting authenticated continuation identities.", "input", "invalid_value");
+	const sealed = vault.open<Sealed & { id: string }>(issuerOf(exchange), item.encrypted_content ?? "");
+	if (!sealed) throw undecryptable(exchange, item, "could not be decrypted or parsed");
+	if (item.id && item.id !== sealed.id) throw undecryptable(exchange, item, "item_id did not match the target item id");
+	return sealed;
 }
 
 function generate(exchange: Exchange, provider: Provider, inputTokens: number, override: Answer | undefined) {
@@ -195,10 +200,12 @@ function generate(exchange: Exchange, provider: Provider, inputTokens: number, o
 		if (!isInStream) return { output, tokens };
 	}
 
-	const reply = override ?? answer(exchange, provider, body.tool_choice !== "none");
+	const late = provider.compactsAfterAnswering ? output.splice(0) : [];
+	const isJson = /^json/.test(body.text?.format?.type);
+	const reply = override ?? answer(exchange, provider, { mayCallTools: body.tool_choice !== "none", isJson });
 	if (body.include?.includes("reasoning.encrypted_content")) {
-		const encrypted_content = provider.vault.seal(issuerOf(exchange), { kind });
-		output.push({ type: "reasoning", id: newId("rs"), summary: [], encrypted_content });
+		const id = newId("rs");
+		output.push({ type: "reasoning", id, summary: [], encrypted_content: sealReasoning(exchange, provider, id) });
 	}
 	if (reply.text !== undefined) {
 		const content = [{ type: "output_text" as const, text: reply.text, annotations: [] }];
@@ -208,7 +215,7 @@ function generate(exchange: Exchange, provider: Provider, inputTokens: number, o
 		const ids = { id: newId("fc"), call_id: newId("call") };
 		output.push({ type: "function_call", ...ids, name, status: "completed", arguments: JSON.stringify(args) });
 	}
-	return { output, tokens: tokens + outputTokens(reply), cutOff: reply.cutOff };
+	return { output: [...output, ...late], tokens: tokens + outputTokens(reply), cutOff: reply.cutOff };
 }
 
 export function checkpointItem(
@@ -216,11 +223,12 @@ export function checkpointItem(
 	issuer: string,
 	sealed: Sealed,
 ): ResponseCompactionItem {
-	const encrypted_content = vault.seal(issuer, sealed, sealed.tokens * 4);
-	return { type: "compaction", id: newId("cmp"), encrypted_content, created_by: "emulator" };
+	const id = newId("cmp");
+	const encrypted_content = vault.seal(issuer, { ...sealed, id }, sealed.tokens * 4);
+	return { type: "compaction", id, encrypted_content, created_by: "emulator" };
 }
 
-function compacted({ body, backend }: Exchange, items: ResponseOutputItem[], usage?: ResponseUsage): Reply {
+function compacted({ body, backend }: Exchange, items: ResponseOutputItem[], report: object): Reply {
 	const userMessages = body.input
 		.filter((item: RawItem) => item.role === "user" && backend !== "xai")
 		.map((item: RawItem) => ({ type: "message", id: newId("msg"), status: "completed", ...item }));
@@ -230,12 +238,12 @@ function compacted({ body, backend }: Exchange, items: ResponseOutputItem[], usa
 		object: "response.compaction",
 		created_at: 0,
 		output,
-		usage,
+		...report,
 	};
 	return { json };
 }
 
-function stream({ backend }: Exchange, output: ResponseOutputItem[], usage?: ResponseUsage, cutOff?: boolean): Reply {
+function stream({ backend }: Exchange, output: ResponseOutputItem[], report: object, cutOff?: boolean): Reply {
 	const id = newId("resp");
 	const events: { type: ResponseStreamEvent["type"]; [field: string]: unknown }[] = [
 		{ type: "response.created", response: { id, status: "in_progress", output: [] } },
@@ -254,7 +262,7 @@ function stream({ backend }: Exchange, output: ResponseOutputItem[], usage?: Res
 	const ending = cutOff
 		? { status: "incomplete", incomplete_details: { reason: "max_output_tokens" } }
 		: { status: "completed" };
-	const response = { id, ...ending, output: backend === "codex" ? [] : output, usage };
+	const response = { id, ...ending, output: backend === "codex" ? [] : output, ...report };
 	events.push({ type: cutOff ? "response.incomplete" : "response.completed", response });
 	return { events: events.map((event, sequence_number) => ({ ...event, sequence_number })) };
 }

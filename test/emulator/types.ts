@@ -65,6 +65,8 @@ export interface Behaviour {
 	reportsUsage: boolean;
 	/** Strips checkpoints from a request, and answers as if there had been none. */
 	dropsCheckpoints: boolean;
+	/** An in-stream compaction item follows the answer instead of leading it. */
+	compactsAfterAnswering: boolean;
 	/** Answers in place of the script, unless it returns nothing. */
 	respond?(exchange: Exchange): Answer | undefined;
 	/** What summaries and checkpoints keep, in place of every fact. */

@@ -46,6 +46,16 @@ export const ROUTES = {
 		compat: { supportsMaxOutputTokens: false, supportsMidConvoEffort: false },
 		settings: { providers: { openai: { protocol: "context-management" } } },
 	},
+	/** Takes no `tool_choice` but "auto", and has no native compaction. */
+	meta: { provider: "meta", model: "muse-spark-1.3", path: "/meta/v1", credential: key("sk-meta-s3cret") },
+	/** Leaves the tools out of the prompt when `tool_choice` is "none", and has no native compaction. */
+	sglang: {
+		provider: "sglang",
+		model: "qwen-4",
+		api: "openai-responses",
+		path: "/sglang/v1",
+		credential: key("sk-sglang-s3cret"),
+	},
 	/** No adapter claims this one. */
 	other: {
 		provider: "other",
