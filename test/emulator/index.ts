@@ -6,10 +6,9 @@ import { buffer } from "node:stream/consumers";
 import { zstdDecompressSync } from "node:zlib";
 import { type WebSocket, WebSocketServer } from "ws";
 import { Admission } from "./admission.ts";
-import { anthropicWire } from "./anthropic.ts";
 import { splitRecords } from "./model.ts";
 import { PromptCache } from "./prompt-cache.ts";
-import { failureEvents, responsesWire } from "./responses.ts";
+import { failureEvents } from "./responses.ts";
 import { invalid } from "./responses-rules.ts";
 import {
 	type Behaviour,
@@ -22,6 +21,7 @@ import {
 	type Wire,
 } from "./types.ts";
 import { Vault } from "./vault.ts";
+import { wireOf } from "./wires.ts";
 import { RESET_DELAY_MS, writeReply } from "./write-reply.ts";
 
 export type { Exchange, Fault, Kind } from "./types.ts";
@@ -115,7 +115,7 @@ export class Emulator implements Provider {
 
 	#receive(request: IncomingMessage, transport: Exchange["transport"], raw: string, body: Exchange["body"]) {
 		const { url: path = "", headers } = request;
-		const wire = path.includes("/v1/messages") ? anthropicWire : responsesWire;
+		const wire = wireOf(path);
 		const seen = { backend: path.split("/")[1], path, transport, headers, raw, body, model: body.model };
 		const blank = { lines: [], tools: [], droppedThinking: 0, queuedMs: 0, abandoned: false, receivedAt: Date.now() };
 		const exchange: Exchange = { ...seen, ...blank, kind: "turn", hasCheckpoint: false };
@@ -175,7 +175,7 @@ export class Emulator implements Provider {
 		const outcome = await pending;
 		const isStreamedError = fault.inStream || (body.stream && exchange.error?.includes("context_length_exceeded"));
 		const reply = outcome instanceof Rejection && isStreamedError ? { events: failureEvents(outcome) } : outcome;
-		const finish = (): void => writeReply(response, reply, fault);
+		const finish = (): void => writeReply(response, reply, fault, wireOf(exchange.path).framing);
 		if (fault.respond) fault.respond(response, finish);
 		else finish();
 	}

@@ -106,9 +106,17 @@ export interface Fault {
 	respond?(response: ServerResponse, finish: () => void): void;
 }
 
+/** How events are put on the wire. */
+export interface Framing {
+	type: string;
+	encode(events: object[]): string | Buffer;
+}
+
 /** One wire format. `read` fills in the exchange or throws a `Rejection`, and returns the way to answer it. */
 export interface Wire {
-	classify(exchange: Exchange): Pick<Exchange, "kind" | "hasCheckpoint">;
+	classify(exchange: Exchange): Pick<Exchange, "kind" | "hasCheckpoint"> & { model?: string };
+	/** Named server-sent events, unless given. */
+	framing?: Framing;
 	read(exchange: Exchange, provider: Provider): (override?: Answer) => Reply;
 	/** An error in this format's envelope. */
 	refuse(status: number, message: string): Rejection;

@@ -7,6 +7,9 @@ import { ROUTES } from "./routes.ts";
 /** What a Pi under test may inherit. Everything else, such as a developer's own keys, is left behind. */
 const INHERITED = /^(PATH|TMPDIR|TERM|LANG|NODE_.*|SSL_CERT_.*|FORCE_COLOR)$/;
 
+/** Every route has a key. Should one be lost, the cloud SDKs must still not ask a metadata server for another. */
+const NO_CLOUD_LOOKUPS = { AWS_EC2_METADATA_DISABLED: "true", METADATA_SERVER_DETECTION: "none" };
+
 const DEFAULT_WINDOW = 60_000;
 
 /** A scratch home in which every provider that Pi knows points at the emulator. */
@@ -15,7 +18,10 @@ export class Home {
 	agentDir = join(this.root, ".pi", "agent");
 	cwd = join(this.root, "project");
 
-	/** `windows` and `models` are keyed by route. `pi` holds Pi's settings, and `settings` ours. */
+	/**
+	 * `windows` and `models` are keyed by route, and a window of "catalogue" is the model's real one. `pi` holds Pi's
+	 * settings, and `settings` ours.
+	 */
 	constructor(emulator, { route = "openai", window = DEFAULT_WINDOW, windows = {}, models = {}, pi = {}, settings }) {
 		mkdirSync(this.cwd);
 		const providers = Object.fromEntries(getProviders().map((id) => [id, { baseUrl: `${emulator.url}/unused` }]));
@@ -23,9 +29,10 @@ export class Home {
 		const limits = {};
 		// Routes that share a provider differ in their login. The one under test comes last, so it wins.
 		for (const name of [...Object.keys(ROUTES).reverse(), route]) {
-			const { provider, model, api, path, credential, compat } = ROUTES[name];
-			const overrides = { contextWindow: windows[name] ?? window, compat, ...models[name] };
-			const { cost } = getModel("openai", "gpt-6.2-sol");
+			const listed = getModel(ROUTES[name].provider, ROUTES[name].model) ?? getModel("openai", "gpt-6.2-sol");
+			const { provider, model, api, path, credential, compat, cost = listed.cost } = ROUTES[name];
+			const size = windows[name] ?? window;
+			const overrides = { contextWindow: size === "catalogue" ? listed.contextWindow : size, compat, ...models[name] };
 			providers[provider] = api
 				? {
 						baseUrl: emulator.url + path,
@@ -61,7 +68,7 @@ export class Home {
 			([name]) => INHERITED.test(name) && name !== "NODE_TEST_CONTEXT",
 		);
 		const own = { HOME: this.root, PI_CODING_AGENT_DIR: this.agentDir, PI_OFFLINE: "1" };
-		return { ...Object.fromEntries(inherited), ...own };
+		return { ...Object.fromEntries(inherited), ...NO_CLOUD_LOOKUPS, ...own };
 	}
 
 	/** Writes a file, relative to the agent directory. */

@@ -16,6 +16,14 @@ const anthropic = {
 	protocol: "anthropic-compaction",
 };
 
+/** A provider that has no native compaction, on a backend of its own. */
+const summaryRoute = (backend, provider, model, suffix = "") => ({
+	provider,
+	model,
+	path: `/${backend}${suffix}`,
+	credential: key(`sk-${backend}-s3cret`),
+});
+
 export const ROUTES = {
 	openai: { ...openai, credential: key("sk-alice-s3cret") },
 	codex: { ...openai, provider: "openai-codex", path: "/codex", credential: codexLogin("account-s3cret-alice") },
@@ -47,14 +55,39 @@ export const ROUTES = {
 		settings: { providers: { openai: { protocol: "context-management" } } },
 	},
 	/** Takes no `tool_choice` but "auto", and has no native compaction. */
-	meta: { provider: "meta", model: "muse-spark-1.3", path: "/meta/v1", credential: key("sk-meta-s3cret") },
+	meta: summaryRoute("meta", "meta", "muse-spark-1.3", "/v1"),
 	/** Leaves the tools out of the prompt when `tool_choice` is "none", and has no native compaction. */
-	sglang: {
-		provider: "sglang",
-		model: "qwen-4",
-		api: "openai-responses",
-		path: "/sglang/v1",
-		credential: key("sk-sglang-s3cret"),
+	sglang: { ...summaryRoute("sglang", "sglang", "qwen-4", "/v1"), api: "openai-responses" },
+	completions: summaryRoute("zai", "zai", "glm-5.3", "/v4"),
+	google: summaryRoute("google", "google", "gemini-4-argon", "/v1beta"),
+	vertex: summaryRoute("vertex", "google-vertex", "gemini-4-argon", "/v1"),
+	interactions: {
+		...summaryRoute("ultra", "google-ai-ultra", "gemini-helium", "/v1beta"),
+		credential: login("ya29.s3cret"),
+		// The plan has no prices, so on loopback it would pass for a local server.
+		settings: { prepareAhead: true },
+	},
+	bedrock: {
+		...summaryRoute("bedrock", "amazon-bedrock", "us.anthropic.claude-opus-5-5"),
+		// The emulator does not speak HTTP/2.
+		credential: { ...key("sk-bedrock-s3cret"), env: { AWS_BEDROCK_FORCE_HTTP1: "1" } },
+	},
+	mistral: summaryRoute("mistral", "mistral", "mistral-medium-latest"),
+	radius: summaryRoute("radius", "radius", "deepseek-v4.1-flash", "/v1"),
+	openrouterClaude: summaryRoute("openrouter", "openrouter", "anthropic/claude-opus-5.5"),
+	/** Reading its cache costs as much as fresh input. */
+	cerebras: summaryRoute("cerebras", "cerebras", "gpt-oss-120b", "/v1"),
+	/** Refuses a user message straight after a tool's, and Pi knows it. */
+	alternating: {
+		...summaryRoute("alternating", "alternating", "alternating-1", "/v1"),
+		api: "openai-completions",
+		compat: { requiresAssistantAfterToolResult: true },
+	},
+	/** Like llama.cpp's server. Give the emulator `slots: 1` to make it queue. */
+	local: {
+		...summaryRoute("local", "local", "qwen-4-gguf", "/v1"),
+		api: "openai-completions",
+		cost: { input: 0, output: 0, cacheRead: 0, cacheWrite: 0 },
 	},
 	/** No adapter claims this one. */
 	other: {
@@ -68,3 +101,14 @@ export const ROUTES = {
 
 export const MAIN_ROUTES = ["openai", "codex", "azure", "gateway"];
 export const NATIVE_ROUTES = [...MAIN_ROUTES, "xai", "copilot", "anthropic", "anthropicLogin", "chatgpt"];
+/** One route for each API on which Pi's provider has no native compaction. */
+export const SUMMARY_ROUTES = [
+	"completions",
+	"google",
+	"vertex",
+	"interactions",
+	"bedrock",
+	"mistral",
+	"radius",
+	"openrouterClaude",
+];
