@@ -2,7 +2,7 @@ import type { AgentMessage } from "@earendil-works/pi-agent-core";
 import type { SessionEntry } from "@earendil-works/pi-coding-agent";
 import { readBranch, type SessionReader } from "../storage/branch.ts";
 import { readHiddenIds, uncompactedSteps } from "../storage/history.ts";
-import { type Call, type Passage, passageOf } from "./passage.ts";
+import { type Call, headingOf, type Passage, passageOf } from "./passage.ts";
 
 /** An entry that the model may be shown. */
 export interface Item {
@@ -30,8 +30,11 @@ export function readArchive(manager: SessionReader): Archive {
 	const hidden = readHiddenIds(manager.getEntries());
 	const archive: Archive = { items: [], withheld: new Set() };
 	let calls: Call[] = [];
-	for (const { id, message } of uncompactedSteps(manager.getBranch())) {
-		const entry = manager.getEntry(id);
+	const path = manager.getBranch();
+	let position = 0;
+	for (const { id, message } of uncompactedSteps(path)) {
+		while (position < path.length && path[position]?.id !== id) position++;
+		const entry = path[position];
 		if (!entry) continue;
 		const passage = rememberedPassage(entry, message);
 		const isCompacted = !inContext.has(entry);
@@ -68,7 +71,7 @@ function kindOf({ message, passage, call }: Item): string {
 			return tools.size > 0 ? `assistant call of ${[...tools].join(", ")}` : "assistant reply";
 		}
 		case "toolResult":
-			return `${message.isError ? "error" : "result"} of ${call?.heading ?? message.toolName}`;
+			return `${message.isError ? "error" : "result"} of ${call ? headingOf(call) : message.toolName}`;
 		case "bashExecution":
 			return "user shell command";
 		case "custom":

@@ -4,6 +4,7 @@ import { convertToLlm } from "@earendil-works/pi-coding-agent";
 import { isFinishedReply } from "../storage/branch.ts";
 import { excerpt } from "./clip.ts";
 import { TOOL_NAME } from "./row.ts";
+import { type Sieve, sieveOf } from "./sieve.ts";
 
 const HEADING_BYTES = 160;
 
@@ -14,42 +15,42 @@ export interface Passage {
 	/** Each with the place of its mark in the text. */
 	images: { at: number; image: ImageContent }[];
 	calls: Call[];
+	sieve: Sieve | undefined;
 }
 
 export interface Call {
 	id: string;
 	name: string;
 	pieces: string[];
-	/** The tool and the start of its arguments, on one line. */
-	heading: string;
+	/** The tool and the start of its arguments. It may end in the middle of a word. */
+	opening: string;
 }
 
 /** Leaves out thinking, `!!` commands, failed replies, and this tool's own calls and results. */
 export function passageOf(message: AgentMessage): Passage {
-	const passage: Passage = { pieces: [], images: [], calls: [] };
+	const passage: Passage = { pieces: [], images: [], calls: [], sieve: undefined };
 	if (message.role === "assistant" && !isFinishedReply(message)) return passage;
 	if (message.role === "toolResult" && message.toolName === TOOL_NAME) return passage;
 
-	let length = 0;
-	const add = (pieces: string[]): void => {
-		for (const piece of length > 0 ? ["\n", ...pieces] : pieces) {
-			passage.pieces.push(piece);
-			length += piece.length;
-		}
-	};
 	const content = convertToLlm([message])[0]?.content ?? [];
 	for (const part of typeof content === "string" ? [{ type: "text", text: content } as const] : content) {
-		if (part.type === "text" && part.text) add([part.text]);
+		if (part.type === "text" && part.text) addLine(passage, [part.text]);
 		else if (part.type === "image") {
-			passage.images.push({ at: length, image: part });
-			add(["[image]"]);
+			passage.images.push({ at: passage.pieces.reduce((sum, piece) => sum + piece.length, 0), image: part });
+			addLine(passage, ["[image]"]);
 		} else if (part.type === "toolCall" && part.name !== TOOL_NAME) {
 			const call = callOf(part);
 			passage.calls.push(call);
-			add(call.pieces);
+			addLine(passage, call.pieces);
 		}
 	}
+	passage.sieve = sieveOf(textOf(passage));
 	return passage;
+}
+
+function addLine({ pieces }: Passage, line: string[]): void {
+	if (pieces.length > 0) pieces.push("\n");
+	for (const piece of line) pieces.push(piece);
 }
 
 function callOf({ id, name, arguments: values }: ToolCall): Call {
@@ -57,7 +58,11 @@ function callOf({ id, name, arguments: values }: ToolCall): Call {
 	addArguments(pieces, "", values);
 	let opening = "";
 	for (const piece of pieces) if (opening.length <= HEADING_BYTES) opening += piece.slice(0, HEADING_BYTES + 1);
-	return { id, name, pieces, heading: excerpt(opening, 0, HEADING_BYTES).replace(/\s+/g, " ") };
+	return { id, name, pieces, opening };
+}
+
+export function headingOf({ opening }: Call): string {
+	return excerpt(opening, 0, HEADING_BYTES).replace(/\s+/g, " ");
 }
 
 /** One `name: value` a line. JSON would escape the quotes and line breaks that a search or a redactor looks for. */
@@ -67,5 +72,5 @@ function addArguments(pieces: string[], path: string, value: unknown): void {
 }
 
 export function textOf({ pieces }: Pick<Passage, "pieces">): string {
-	return pieces.join("");
+	return pieces.length === 1 ? (pieces[0] ?? "") : pieces.join("");
 }

@@ -15,11 +15,19 @@ const LONGEST_WORD = 200;
 
 const PART_SHARE = 0.5;
 const PAIR_SHARE = 0.3;
+const LABEL_SHARE = 0.3;
 
 const FILLERS = new Set(
 	`a about an and any are as at be been by can could did do does for from had has have how i in into is it its me my
 	of on or our should so that the their there these they this those to us was we were what when where which who why
 	will with would you your`.split(/\s+/),
+);
+
+/** Words that more often say what kind of text is wanted than quote it. */
+const LABELS = new Set(
+	`agreed asked code command comment config constraint decide decided decision defined definition docs earlier
+	implementation instruction instructions log logs mentioned original output preference previous requirement
+	requirements result rule rules said setting told user value`.split(/\s+/),
 );
 
 const UNSPACED = "[\\p{sc=Han}\\p{sc=Hiragana}\\p{sc=Katakana}\\p{sc=Hangul}\\p{sc=Thai}ー]";
@@ -40,12 +48,13 @@ export function termsOf(query: string): Term[] {
 		const source = literals.map(escaped).join("\\w{0,4}\\W{0,3}");
 		const key = source.toLowerCase();
 		if (terms.size >= MOST_TERMS || terms.has(key)) return;
-		terms.set(key, { pattern: new RegExp(source, "giu"), literals, share, word });
+		terms.set(key, { pattern: new RegExp(source, "gi"), literals, share, word });
 	};
-	for (const word of words) add([stem(word)], 1, word);
+	for (const word of words) add([stem(word)], LABELS.has(word.toLowerCase()) ? LABEL_SHARE : 1, word);
 	for (const word of words) for (const part of partsOf(word)) add([stem(part)], PART_SHARE);
-	words.forEach((word, index) => {
-		const next = words[index + 1];
+	const quoted = words.filter((word) => !LABELS.has(word.toLowerCase()));
+	quoted.forEach((word, index) => {
+		const next = quoted[index + 1];
 		if (next) add([stem(word), stem(next)], PAIR_SHARE);
 	});
 	return [...terms.values()];
@@ -67,7 +76,7 @@ function partsOf(word: string): string[] {
 
 /** Terms match inside words, so dropping an English ending is enough to find the other forms. */
 function stem(word: string): string {
-	return /^([A-Za-z][a-z]{3,}?)(?:ing|ie[sd]|ed|es|(?<!s)s|e|y)$/.exec(word)?.[1] ?? word;
+	return /^([A-Za-z][a-z]{3,}?)(?:ility|ments?|ions?|ing|ie[sd]|ed|es|(?<!s)s|le|e|y)$/.exec(word)?.[1] ?? word;
 }
 
 function escaped(literal: string): string {

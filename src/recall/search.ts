@@ -67,7 +67,7 @@ function show({ item, at }: Hit): Findings["hits"][number] {
 
 function caveats({ items }: Archive, sought: Sought[], betterInContext: Item[]): string[] {
 	const notes: string[] = [];
-	const missing = sought.flatMap(({ word, isInCompacted }) => (word && !isInCompacted ? [word] : []));
+	const missing = sought.flatMap(({ word, inCompacted }) => (word && inCompacted === 0 ? [word] : []));
 	if (missing.length > 0) notes.push(`No compacted entry has: ${excerpt(missing.join(" "), 0, NAMED_WORDS_BYTES)}`);
 	// The newest prompt usually asks the question, in the very words of the query.
 	const question = items.findLast(({ message }) => message.role === "user");

@@ -1,60 +1,56 @@
-import type { Passage } from "./passage.ts";
-
 /**
- * A bit for each run of three characters in a passage, from which most passages can be ruled out without reading them.
- * It takes about an eighth of the text's size, and is made by the first search that meets the passage.
+ * A bit for each run of three characters in a text, so that a search can rule out most entries without reading them.
+ * It takes about an eighth of the text's size.
  */
-export type Sieve = Uint8Array;
+export type Sieve = Int32Array;
 
-const sieves = new WeakMap<Passage, Sieve>();
+/** The low five bits of three characters, which are the same in either case of an ASCII letter. */
+const RUN_MASK = 0x1f1f1f;
+const RUN_LENGTH = 3;
+const CHARACTERS_PER_WORD = 32;
+const MOST_WORDS = 1024;
+/** A text shorter than this is quicker to read than to sift. */
+const SHORTEST = 256;
 
-/** Adds a character to a run. Its low five bits are the same in either case of an ASCII letter. */
-function extend(run: number, code: number): number {
-	return ((run << 5) | (code & 31)) & 0x7fff;
+/** Reading bytes from a buffer is several times quicker than reading characters from a string. */
+const CHUNK = 65_536;
+const scratch = Buffer.alloc(CHUNK + 1);
+const view = new DataView(scratch.buffer, scratch.byteOffset, scratch.length);
+
+function bitAt(bytes: DataView, index: number): number {
+	return Math.imul(bytes.getInt32(index, true) & RUN_MASK, 0x9e3779b1) >>> 17;
 }
 
-function scatter(run: number): number {
-	return Math.imul(run, 0x9e3779b1) >>> 17;
-}
-
-export function sieveOf(passage: Passage): Sieve {
-	let sieve = sieves.get(passage);
-	if (!sieve) {
-		const length = passage.pieces.reduce((sum, piece) => sum + piece.length, 0);
-		sieve = new Uint8Array(2 ** Math.min(12, Math.max(4, Math.round(Math.log2(length / 8)))));
-		let run = 0;
-		for (const piece of passage.pieces) run = mark(sieve, piece, run);
-		sieves.set(passage, sieve);
+export function sieveOf(text: string): Sieve | undefined {
+	if (text.length < SHORTEST) return undefined;
+	const sieve = new Int32Array(Math.min(MOST_WORDS, 2 ** Math.round(Math.log2(text.length / CHARACTERS_PER_WORD))));
+	for (let start = 0; start < text.length; start += CHUNK - RUN_LENGTH) {
+		mark(sieve, view, scratch.write(text.slice(start, start + CHUNK), "latin1"));
 	}
 	return sieve;
 }
 
-function mark(sieve: Sieve, text: string, before: number): number {
+function mark(sieve: Sieve, bytes: DataView, length: number): void {
 	const mask = sieve.length - 1;
-	let run = before;
-	for (let index = 0; index < text.length; index++) {
-		run = extend(run, text.charCodeAt(index));
-		const bit = scatter(run);
-		sieve[(bit >> 3) & mask] = (sieve[(bit >> 3) & mask] ?? 0) | (1 << (bit & 7));
+	for (let index = 0; index <= length - RUN_LENGTH; index++) {
+		const bit = bitAt(bytes, index);
+		const word = (bit >> 5) & mask;
+		sieve[word] = (sieve[word] ?? 0) | (1 << bit);
 	}
-	return run;
 }
 
 /** The bits that any text with these strings has set. Other alphabets change bits with their case, so they set none. */
 export function bitsOf(literals: string[]): number[] {
-	const bits: number[] = [];
-	for (const ascii of literals.flatMap((literal) => literal.match(/\p{ASCII}{3,}/gu) ?? [])) {
-		let run = 0;
-		for (let index = 0; index < ascii.length; index++) {
-			run = extend(run, ascii.charCodeAt(index));
-			if (index >= 2) bits.push(scatter(run));
-		}
-	}
-	return bits;
+	return literals
+		.flatMap((literal) => literal.match(/\p{ASCII}{3,}/gu) ?? [])
+		.flatMap((ascii) =>
+			Array.from({ length: scratch.write(ascii, "latin1") - RUN_LENGTH + 1 }, (_, index) => bitAt(view, index)),
+		);
 }
 
-export function mayHold(sieve: Sieve, bits: number[]): boolean {
+export function mayHold(sieve: Sieve | undefined, bits: number[]): boolean {
+	if (!sieve) return true;
 	const mask = sieve.length - 1;
-	for (const bit of bits) if (((sieve[(bit >> 3) & mask] ?? 0) & (1 << (bit & 7))) === 0) return false;
+	for (const bit of bits) if (((sieve[(bit >> 5) & mask] ?? 0) & (1 << bit)) === 0) return false;
 	return true;
 }
