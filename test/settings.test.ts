@@ -48,7 +48,12 @@ describe("a file as people save it gives the same settings", () => {
 
 describe("a file that cannot be read gets one message naming it and the cause", () => {
 	const files = [
-		['{\n"notify": true\n"enabled": false}', /CommaExpected on line 3/],
+		[
+			'{\n"notify": true\n"enabled": false}',
+			/is ignored: it is not JSON: line 3 needs a comma before its next item\.$/,
+		],
+		["{\r\n  notify: true\r\n}", /line 2 has something unexpected; names and text need straight double quotes/],
+		['{ "notify": true', /line 1 ends with a } missing/],
 		[Buffer.from('\ufeff{"notify": true}', "utf16le"), /not JSON in UTF-8/],
 		["[true]", /must hold one JSON object/],
 		["null", /must hold one JSON object/],
@@ -69,7 +74,14 @@ describe("a wrong key gets one message, and the other keys still apply", () => {
 		['"enabled": "no"', /"enabled" must be true or false/],
 		['"maxRetries": -1', /"maxRetries" must be a whole number from 0 to 10/],
 		['"requestTimeoutMs": 1e12', /"requestTimeoutMs" must be a whole number/],
-		['"protocol": "v2"', /"protocol" must be auto, none or one of remote-v2, responses-compact/],
+		['"protocol": "v2"', /"protocol" must be auto, summary, none or one of remote-v2, responses-compact/],
+		// Twice the 1,000 tokens that this Pi keeps, and room to work.
+		['"compactAt": "soon"', /"compactAt" must be false, .* the least that will do is 22000 tokens/],
+		['"providers": { "antropic": {} }', /"providers.antropic" names no provider or model. The nearest is "anthropic"/],
+		['"providers": { "OpenAI": {} }', /The nearest is "openai"/],
+		['"providers": { "copilot": {} }', /The nearest is "github-copilot"/],
+		['"providers": { "other-1": {} }', /The nearest is "other\/other-1"/],
+		['"providers": { "openai/gpt-6.2-sool": {} }', /The nearest is "openai\/gpt-6.2-sol"/],
 		['"prepareahead": false', /"prepareahead" is not a setting \(use enabled, /],
 		['"providers": []', /"providers" must be an object/],
 		['"providers": { "openai": { "enabled": 0 } }', /"providers.openai.enabled" must be true or false/],
@@ -158,6 +170,15 @@ for (const [route, protocol, problem] of [
 		assertNotices(pi, ...(problem ? [problem] : []));
 	});
 }
+
+test('protocol "summary" makes our summary and no checkpoint', async (t) => {
+	const pi = await startPi(t, { settings: { protocol: "summary" } });
+	const facts = await pi.chat();
+	assert.ok((await pi.compact()).fromHook);
+	assert.deepEqual(pi.emulator.all("native"), []);
+	assertOnSummary(await pi.prompt(), facts);
+	assertNotices(pi);
+});
 
 test("notifyOnFallback silences a fallback", async (t) => {
 	const pi = await startPi(t, { settings: { notifyOnFallback: false } });

@@ -1,0 +1,25 @@
+import { type ScriptedProvider, scriptModel } from "./stand-in-model.ts";
+
+const WINDOW = 1_000_000;
+
+interface Home {
+	env: NodeJS.ProcessEnv;
+	remove(): void;
+}
+
+/** Starts the tests' emulator, and makes a scratch home that knows no other provider this process's own. */
+export async function startStandIn(): Promise<void> {
+	// By URL, which keeps the tests' unannotated code out of the type check.
+	const fromTests = (path: string): string => new URL(`../test/${path}`, import.meta.url).href;
+	const { Emulator } = await import(fromTests("emulator/index.ts"));
+	const { Home } = await import(fromTests("support/home.ts"));
+
+	const emulator: ScriptedProvider = await Emulator.start();
+	scriptModel(emulator, { summary: 0.25, checkpoint: 0.5, unpromptedSearches: 8 });
+	const home: Home = new Home(emulator, { window: WINDOW });
+	process.on("exit", () => home.remove());
+
+	const { env } = home;
+	for (const name of Object.keys(process.env)) delete process.env[name];
+	Object.assign(process.env, env);
+}
