@@ -19,6 +19,7 @@ export class Pi {
 	errors = [];
 	events = [];
 	#facts = 0;
+	#isDisposed = false;
 
 	/**
 	 * Besides those of `Home`: `before` and `after` list other extensions by load order, `alone` leaves ours out,
@@ -61,6 +62,7 @@ export class Pi {
 		};
 		const { cwd, agentDir } = this.home;
 		this.runtime = await createAgentSessionRuntime(create, { cwd, agentDir, sessionManager });
+		this.#isDisposed = false;
 		this.runtime.setRebindSession(() => this.#bind());
 		await this.#bind();
 	}
@@ -95,15 +97,25 @@ export class Pi {
 	/** Quits, and opens the session file again with some options changed. `between` runs while Pi is not. */
 	async restart({ between, ...changes } = {}) {
 		const file = this.session.sessionFile;
-		await this.runtime.dispose();
+		await this.#quit();
 		between?.(file);
 		this.options = { ...this.options, ...changes };
 		this.#enterHome();
 		await this.#open(SessionManager.open(file));
 	}
 
+	/** Ends the session as an SDK host does, with no event to tell the extensions. */
+	dispose() {
+		this.session.dispose();
+		this.#isDisposed = true;
+	}
+
+	async #quit() {
+		if (!this.#isDisposed) await this.runtime.dispose();
+	}
+
 	async stop() {
-		await this.runtime.dispose();
+		await this.#quit();
 		this.emulator.close();
 		this.home.remove();
 	}
@@ -136,6 +148,22 @@ export class Pi {
 		return this.prompt(`Do TASK-${++this.#facts}. [step 0 of ${steps} size ${size}]`);
 	}
 
+	/** Jumps in one tool call to 3,000 tokens under the default threshold, which starts the background work. */
+	async approachThreshold() {
+		await this.work(3, 12_000);
+		await this.work(1, 4 * (47_000 - this.session.getContextUsage().tokens));
+	}
+
+	crossThreshold() {
+		return this.prompt(`Note OVER-${++this.#facts}. ${filler(20_000)}`);
+	}
+
+	/** Asks the model for every fact that reaches it. */
+	async recall() {
+		await this.prompt("Now recall it all.");
+		return this.session.getLastAssistantText().split(" ").slice(2);
+	}
+
 	/** Runs `/compact` and returns the entry. */
 	async compact(instructions) {
 		await this.session.compact(instructions);
@@ -166,4 +194,11 @@ export async function startCompacted(t, options) {
 	const facts = await pi.chat();
 	await pi.compact();
 	return { pi, facts };
+}
+
+/** Plays a scene on Pi alone and then with the extension, and returns what each play returned. */
+export async function besidePi(t, options, play) {
+	const alone = await play(await startPi(t, { ...options, alone: true }));
+	const pi = await startPi(t, options);
+	return { alone, ours: await play(pi), pi };
 }

@@ -4,6 +4,11 @@ export function filler(length) {
 	return "".padEnd(length, "the quick brown fox jumps over the lazy dog. ");
 }
 
+/** Text that takes a token a character, four times what Pi estimates. */
+export function chinese(length) {
+	return "".padEnd(length, "敏捷的棕色狐狸跳过了那只懒狗");
+}
+
 /** The tool that the scripted model calls in a loop. Each result ends in a fact, past what Pi's summariser reads. */
 export function workTool(sizeOf = (size) => size, format = undefined) {
 	return (pi) =>
