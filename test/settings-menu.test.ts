@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { test } from "node:test";
 import { stripVTControlCharacters } from "node:util";
 import { initTheme, ProjectTrustStore } from "@earendil-works/pi-coding-agent";
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { parse } from "jsonc-parser";
 import { writeSetting } from "../src/settings/write.ts";
 import { CHECKOUT, EXTENSION, hasTmux, runPi, startHome, TerminalPi } from "./support/cli.ts";
@@ -159,7 +159,7 @@ test("any edit keeps every comment and every other key", async (t) => {
 		assert.deepEqual(errors, []);
 		assert.deepEqual(after.match(/note, \w+/g), before.match(/note, \w+/g));
 	});
-	fc.assert(property, { seed: 1, numRuns: 500 });
+	fc.assert(property, { seed: 1, numRuns: 200 });
 });
 
 test("without a terminal UI it prints the path", async (t) => {

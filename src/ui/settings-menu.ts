@@ -24,6 +24,8 @@ const NAMES = Object.keys(KEYS) as (keyof Settings)[];
 const SCOPE_ROW = "change for";
 const ALL_PROVIDERS = "all providers";
 const UNSET = "not set";
+/** As in Pi's own settings, so that the menu fits a terminal of 24 rows. */
+const VISIBLE_ROWS = 10;
 
 /** Lets the user change their own settings file. Returns the lines to show afterwards. */
 export async function settingsMenu(ctx: ExtensionCommandContext, store: SettingsStore): Promise<string[]> {
@@ -46,7 +48,7 @@ export async function settingsMenu(ctx: ExtensionCommandContext, store: Settings
 			for (const [index, item] of editor.items().entries()) Object.assign(items[index] ?? {}, item);
 			tui.requestRender();
 		};
-		const list = new SettingsList(items, items.length, getSettingsListTheme(), onChange, () => close());
+		const list = new SettingsList(items, VISIBLE_ROWS, getSettingsListTheme(), onChange, () => close());
 		const border = new DynamicBorder((text) => theme.fg("border", text));
 		const title = new Text(theme.fg("accent", theme.bold("provider-compaction settings")), 2, 0);
 		const menu = new Container();
@@ -133,9 +135,10 @@ class SettingsEditor {
 		if (problem) throw new Error(`${key} ${problem}`);
 		writeSetting(this.#path, change);
 		await this.#store.reload();
-		const outcome = `${key} is ${JSON.stringify(value) ?? UNSET} for ${scope ?? ALL_PROVIDERS}.${this.#overrideNote(scope, key)}`;
-		this.#saved.set(`${scope} ${key}`, outcome);
-		return outcome;
+		const outcome = `${key} is ${JSON.stringify(value) ?? UNSET} for ${scope ?? ALL_PROVIDERS}.`;
+		// While the menu is open, the row's description names an override.
+		this.#saved.set(`${scope} ${key}`, outcome + this.#overrideNote(scope, key));
+		return `Saved: ${outcome}`;
 	}
 
 	/** Names what decides the key for the current model, if that outranks the scope that is being edited. */
@@ -146,7 +149,8 @@ class SettingsEditor {
 		const ranked = layersFor({ files: [edited, ...others], environment }, this.#model);
 		const winner = ranked.slice(ranked.indexOf(edited)).findLast((layer) => key in layer.values);
 		if (!winner) return "";
-		const where = winner.scope === undefined ? winner.source : `"providers.${winner.scope}" in ${winner.source}`;
+		const source = winner.source === this.#path ? "your file" : winner.source;
+		const where = winner.scope === undefined ? source : `"providers.${winner.scope}" in ${source}`;
 		return ` Here ${where} overrides it with ${JSON.stringify(winner.values[key])}.`;
 	}
 }
