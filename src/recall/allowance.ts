@@ -5,6 +5,8 @@ import { TOOL_NAME } from "./row.ts";
 
 /** The calls of one reply may take this share of what is left of the window. */
 const SHARE_OF_ROOM = 0.25;
+/** Pi leaves the model no room to reply within this many tokens of the window's end. */
+const PI_MARGIN = 4096;
 /** Enough for one hit or a few lines, however full the window is. */
 const FEWEST_TOKENS = 250;
 
@@ -13,7 +15,7 @@ export function allowance(ctx: ExtensionContext, callId: string): number {
 	const messages = stepsOf(readBranch(ctx.sessionManager)).map((step) => step.message);
 	const usage = ctx.getContextUsage();
 	const used = usage?.tokens ?? messages.reduce((sum, message) => sum + estimateTokens(message), 0);
-	const room = usage ? (usage.contextWindow - used) * SHARE_OF_ROOM : Infinity;
+	const room = usage ? (usage.contextWindow - PI_MARGIN - used) * SHARE_OF_ROOM : Infinity;
 
 	const parts = messages.findLast((message) => message.role === "assistant")?.content ?? [];
 	const others = parts.filter((part) => part.type === "toolCall" && part.name === TOOL_NAME && part.id !== callId);

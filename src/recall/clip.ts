@@ -2,6 +2,8 @@
 const WHITESPACE = /\s/;
 /** The next best place, in minified code or in Chinese. None of these occurs in a key or a token. */
 const PUNCTUATION = /[,;"'(){}<>，。；、]/;
+/** Two characters that could be neighbours in one. */
+const KEY_PAIR = /[\w+/=.~-]{2}/;
 
 /** Sizes are in UTF-8 bytes, which follow tokens across scripts far better than characters do. */
 export const BYTES_PER_TOKEN = 4;
@@ -29,8 +31,11 @@ export function spanAt(text: string, position: number, bytes: number): Span {
 	return { start, end: limit >= text.length ? text.length : boundaryBefore(text, limit, position) };
 }
 
-/** That text, with an ellipsis wherever something was left out. */
+/** That text, with an ellipsis wherever something was left out. A key too long to fit is left out whole. */
 export function excerpt(text: string, position: number, bytes: number): string {
-	const { start, end } = spanAt(text, position, bytes);
-	return `${start > 0 ? "… " : ""}${text.slice(start, end).trim()}${end < text.length ? " …" : ""}`;
+	let { start, end } = spanAt(text, position, bytes);
+	const isInsideKey = (place: number): boolean => place > 0 && KEY_PAIR.test(text.slice(place - 1, place + 1));
+	while (start < end && isInsideKey(start)) start++;
+	while (end > start && isInsideKey(end)) end--;
+	return [start > 0 && "…", text.slice(start, end).trim(), end < text.length && "…"].filter(Boolean).join(" ");
 }

@@ -1,5 +1,5 @@
 /** Terms within this many characters of each other are taken to speak of one thing. */
-const NEARBY = 240;
+const NEARBY = 160;
 /** What a term is worth when it is far from the others, and when it is inside a longer word. */
 const FAR = 0.4;
 const INSIDE_WORD = 0.6;
