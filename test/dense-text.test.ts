@@ -20,7 +20,7 @@ for (const route of ["openai", "gateway", "anthropic", "completions"]) {
 				pi: { compaction: { reserveTokens: 16_384, keepRecentTokens: 20_000 } },
 			};
 			const { ours, alone, pi } = await besidePi(t, options, async (pi) => {
-				await assertRecalls(pi, await talk(pi, 20, 8000));
+				await assertRecalls(pi, await talk(pi, 20, 12_000));
 				return { refused: refusals(pi).length, compactions: pi.compactions.length };
 			});
 			assert.ok(ours.refused <= alone.refused, JSON.stringify({ ours, alone }));

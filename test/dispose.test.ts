@@ -85,7 +85,7 @@ const [cwd, agentDir] = [process.argv[1], getAgentDir()];
 const resourceLoader = new DefaultResourceLoader({ cwd, agentDir, extensionFactories: [workTool, extension] });
 await resourceLoader.reload();
 const { session } = await createAgentSession({ cwd, resourceLoader });
-await session.prompt("[step 0 of 4 size 45000]");
+await session.prompt("[step 0 of 5 size 38000]");
 await once(process.stdin.resume(), "end");
 session.dispose();
 console.log("disposed");
@@ -95,7 +95,7 @@ test("a host that never binds extensions exits cleanly after dispose(), with the
 	const { home, emulator } = await startHome(t);
 	emulator.hold("native", "summary");
 	const args = ["--import", "tsx", "--input-type=module", "--eval", HOST, home.cwd];
-	const running = promisify(execFile)(process.execPath, args, { cwd: CHECKOUT, env: home.env, timeout: 60_000 });
+	const running = promisify(execFile)(process.execPath, args, { cwd: CHECKOUT, env: home.env, timeout: 30_000 });
 	const started = until(() => emulator.all("native", "summary").length === 2);
 	await Promise.race([started, running]).finally(() => running.child.stdin.end());
 	assert.deepEqual({ ...(await running) }, { stdout: "disposed\n", stderr: "" });
