@@ -19,6 +19,8 @@ export interface Adapter {
 	/** The Pi APIs it speaks, as in the `api` field of a model. */
 	apis: readonly string[];
 	claims(route: Route): Claim;
+	/** Whether a route that cannot make this kind of checkpoint can still read a saved one. By default it cannot. */
+	reads?(route: Route): boolean;
 	/**
 	 * What binds a checkpoint besides provider, API and URL: account, deployment, model or model family.
 	 * Values are saved as digests and must survive a token refresh.
@@ -26,6 +28,8 @@ export interface Adapter {
 	identify(request: WireRequest, route: Route): Binding;
 	/** Turns the request of an ordinary turn into the compaction request, on the same origin. */
 	buildRequest(request: WireRequest, options: BuildOptions): CompactionRequest;
+	/** Whether a streamed reply ends with this event. Without it, a stream is read until it closes or says `[DONE]`. */
+	isFinalEvent?(event: unknown): boolean;
 	validateResponse(exchange: Exchange): Validation;
 	/** The payload with the checkpoint in place of Pi's summary message, or `undefined` to send the summary. */
 	projectReplay(replay: Replay): Payload | undefined;
@@ -61,6 +65,7 @@ export interface WireRequest {
 export interface BuildOptions {
 	/** What the user typed after `/compact`. It must steer this compaction only. */
 	instructions?: string | undefined;
+	route?: Route;
 }
 
 export interface CompactionRequest extends WireRequest {
@@ -129,8 +134,8 @@ export type SummarySupport =
 	/** The summary is asked for at the end of the same request, where it reads the prompt cache. */
 	| {
 			kind: "append";
-			/** The payload with one more user message, and with tool calls switched off. */
-			append(payload: Payload, instruction: string): Payload;
+			/** The payload with one more user message, and no change that would miss the cache. */
+			append(payload: Payload, instruction: string, route?: Route): Payload;
 			/** How long the provider keeps a prompt cached, where Pi's catalogue does not say. */
 			cacheLifetimeMs?(route: Route): number | undefined;
 	  }

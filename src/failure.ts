@@ -1,17 +1,32 @@
-/** Only `route` says that the route itself does not work. `local` is a decision of ours, and `refused` is about an older checkpoint. */
-export type FailureKind = "auth" | "timeout" | "rate-limit" | "refused" | "local" | "route";
+/**
+ * Only `route` says that the route itself does not work. `deadline` is our own timer and `timeout` the network's.
+ * `local` is a decision of ours, and `refused` is about an older checkpoint in the request.
+ */
+export type FailureKind = "auth" | "deadline" | "timeout" | "rate-limit" | "quota" | "refused" | "local" | "route";
+
+interface FailureFacts {
+	status?: number;
+	/** Set if the same request may succeed after at least this pause. */
+	retryAfterMs?: number | undefined;
+}
 
 /** Why one half of a compaction failed. It never holds a request, which would be the user's conversation. */
 export class Failure extends Error {
 	override readonly name = "Failure";
 	readonly kind: FailureKind;
 	readonly status: number | undefined;
+	readonly retryAfterMs: number | undefined;
 
-	constructor(kind: FailureKind, message: string, status?: number) {
+	constructor(kind: FailureKind, message: string, { status, retryAfterMs }: FailureFacts = {}) {
 		super(message);
 		this.kind = kind;
 		this.status = status;
+		this.retryAfterMs = retryAfterMs;
 	}
+}
+
+export function kindOf(error: unknown): FailureKind {
+	return error instanceof Failure ? error.kind : "route";
 }
 
 /** How providers' keys and tokens begin. These catch one that is quoted in part, or that is a gateway's and not ours. */

@@ -1,4 +1,10 @@
+import { existsSync } from "node:fs";
+import { createRequire } from "node:module";
+import { join } from "node:path";
 import { fileURLToPath } from "node:url";
+
+const DEPENDENCIES = ["ky", "eventsource-parser", "jsonc-parser"];
+const REMEDY = `a dependency is missing; run "npm install" in ${fileURLToPath(new URL("..", import.meta.url))}`;
 
 let queue: Promise<unknown> = Promise.resolve();
 
@@ -17,9 +23,13 @@ export function lazy<Module>(load: () => Promise<Module>): () => Promise<Module>
 	};
 }
 
-/** Pi installs no dependencies for a local checkout. */
+/** Pi installs no dependencies for a local checkout. Returns the remedy, if they are missing. */
+export function findMissingDependency(): string | undefined {
+	const folders = createRequire(import.meta.url).resolve.paths("ky") ?? [];
+	const isInstalled = (name: string): boolean => folders.some((folder) => existsSync(join(folder, name)));
+	return DEPENDENCIES.every(isInstalled) ? undefined : REMEDY;
+}
+
 function explain(error: NodeJS.ErrnoException): never {
-	if (!error.code?.endsWith("MODULE_NOT_FOUND")) throw error;
-	const root = fileURLToPath(new URL("..", import.meta.url));
-	throw new Error(`a dependency is missing; run "npm install" in ${root}`, { cause: error });
+	throw error.code?.endsWith("MODULE_NOT_FOUND") ? new Error(REMEDY, { cause: error }) : error;
 }

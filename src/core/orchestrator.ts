@@ -1,133 +1,243 @@
-import type { SessionBeforeCompactEvent, SessionBeforeCompactResult } from "@earendil-works/pi-coding-agent";
+import { setImmediate } from "node:timers/promises";
+import type { AssistantMessage } from "@earendil-works/pi-ai";
+import type {
+	SessionBeforeCompactEvent,
+	SessionBeforeCompactResult,
+	TurnEndEvent,
+	TurnEndEventResult,
+} from "@earendil-works/pi-coding-agent";
 import { describe } from "../failure.ts";
-import { readBranch } from "../storage/branch.ts";
-import { readCompacted } from "../storage/compacted.ts";
-import { readDetails } from "../storage/details.ts";
-import { buildEntry } from "./job/entry.ts";
-import { Job } from "./job/job.ts";
-import { planNative, planSummary } from "./plan/plan.ts";
-import { isUnchangedSince, readSituation, tailTokensFrom } from "./plan/situation.ts";
-import { takePrepared } from "./prepare-ahead.ts";
-import type { Declined } from "./registry.ts";
-import { announceRoute } from "./replay/replay.ts";
-import type { Session } from "./session.ts";
+import type { PiModel } from "../identity/route.ts";
+import { isFinishedReply, readBranch, stepsFrom } from "../storage/branch.ts";
+import { stepsBefore } from "../storage/history.ts";
+import { readSavedResults } from "../storage/result.ts";
+import { confirm, fallBack, noteRivals, warnNoCheckpoint } from "./aftermath.ts";
+import { startJob } from "./job.ts";
+import { buildEntry, type Entry } from "./make/entry.ts";
+import type { Owners } from "./owners.ts";
+import { type Decision, decide, jobOf } from "./policy/decide.ts";
+import { startingPoint } from "./policy/forecast.ts";
+import type { Occasion, Snapshot } from "./policy/snapshot.ts";
+import { needsSummary } from "./replayer/resolve.ts";
+import { currentSituation, takeSnapshot } from "./snapshot.ts";
 
-/** No result at all means that Pi compacts as it would without us. */
-type Result = SessionBeforeCompactResult | undefined;
-
-/** Answers `session_before_compact`. It never throws, because Pi would take that as leave to summarise a placeholder. */
-export async function compact(session: Session, event: SessionBeforeCompactEvent): Promise<Result> {
-	const askedAt = Date.now();
-	let job: Job | undefined;
-	try {
-		job = await findJob(session, event);
-		return job && (await finishJob(session, job, event, askedAt));
-	} catch (error) {
-		job?.discard(event.signal.aborted ? "the user cancelled" : "its summary failed");
-		if (event.signal.aborted || session.isClosed) return { cancel: true };
-		return fallBack(session, event, job ? job.work.describe(error) : describe(error));
-	}
+/** What a compaction needs to know of the recall tool. */
+export interface RecallTool {
+	isOffered(): boolean;
+	/** Pi fires no event for an entry that is added at the end of a turn. */
+	sync(options: { isCompacting: boolean }): void;
 }
 
-/** The job prepared in the background, or a new one, or none if Pi will do as well by itself. */
-async function findJob(session: Session, event: SessionBeforeCompactEvent): Promise<Job | undefined> {
-	await session.preparing;
-	const { model } = session.ctx;
-	if (!model) throw new Error("no model is selected");
-	const situation = readSituation(session, model);
-	const tailTokens = tailTokensFrom(situation, event.preparation.firstKeptEntryId) ?? situation.keepRecentTokens;
-	const wish = { tailTokens, growthToCome: 0, instructions: event.customInstructions };
+type Apply = Extract<Decision, { type: "apply" }>;
 
-	const prepared = await takePrepared(session, situation, wish);
-	if (prepared) return prepared;
-	const native = await planNative(session, situation, wish);
-	if ("cut" in native) return new Job(session, native);
+/**
+ * The story of a compaction. On each occasion it takes a snapshot, asks `decide`, and acts.
+ *
+ * 1. `afterReply`: near the limit, a job starts in the background. The slot saves its result on the branch.
+ * 2. `whenAsked`: Pi reaches its threshold, and gets the entry at once. If nothing fits, it is made now.
+ *    With `compactAt`, the end of a turn takes the entry instead.
+ * 3. `confirm`: the branch shows whether Pi saved it.
+ */
+export class Orchestrator {
+	readonly #owners: Owners;
+	readonly #recall: RecallTool;
+	/** Occasions are dealt with one at a time. */
+	#queue: Promise<unknown> = Promise.resolve();
+	#isAsked = false;
+	/** The user has just moved to this branch, and may only be looking around. */
+	#isNewBranch: boolean;
+	#stopWatchingTurns: (() => void) | undefined;
 
-	const { compacted } = situation;
-	const hasPlaceholder = compacted !== undefined && compacted.summary !== compacted.entry.summary;
-	const isOurRoute = native.reason !== undefined && !native.isOverride;
-	const summaryOnly = (hasPlaceholder || isOurRoute) && planSummary(session, situation, event, native, hasPlaceholder);
-	if (summaryOnly) return new Job(session, summaryOnly);
-	warnNoCheckpoint(session, native);
-	return undefined;
-}
-
-async function finishJob(
-	session: Session,
-	job: Job,
-	event: SessionBeforeCompactEvent,
-	askedAt: number,
-): Promise<Result> {
-	job.work.stopOn(event.signal);
-	const halves = await job.halves.finally(job.work.showProgress("compacting"));
-	event.signal.throwIfAborted();
-
-	// Pi accepts any first kept entry, and silently drops the tail if that entry is not on the branch.
-	const now = readSituation(session, job.plan.model);
-	if (!isUnchangedSince(now.branch, job.leafId, job.plan.firstKeptEntryId)) {
-		job.discard("the history changed");
-		session.notices.alert("Compaction was cancelled, because the history changed while it ran. Nothing is lost.");
-		return { cancel: true };
+	constructor(owners: Owners, recall: RecallTool, isNewBranch: boolean) {
+		this.#owners = owners;
+		this.#recall = recall;
+		this.#isNewBranch = isNewBranch;
+		owners.slot.onChange = () => this.#watchTurnsWhileReady();
 	}
 
-	const { tokensBefore } = event.preparation;
-	const compaction = buildEntry(job, halves, now, { tokensBefore, waitedMs: Date.now() - askedAt });
-	if (job.plan.adapter) session.forecast.lastCompactionMs = halves.elapsedMs;
-	// Later handlers, and Pi itself if one of them overrules us, read this object. They must not meet a placeholder.
-	if (now.compacted?.importedFrom) event.preparation.previousSummary = compaction.summary;
-	session.handedOver = { job, details: compaction.details };
-	return { compaction };
-}
-
-/** We have no summary. Pi's own compaction takes over, unless it would mistake a placeholder for the history. */
-function fallBack(session: Session, event: SessionBeforeCompactEvent, reason: string): Result {
-	const compacted = readCompacted(readBranch(session.ctx.sessionManager));
-	if (compacted?.summary !== undefined) event.preparation.previousSummary = compacted.summary;
-	if (!compacted || compacted.summary !== undefined) {
-		session.warn(`No summary could be made (${reason}), so Pi's own compaction runs.`);
-		return undefined;
+	afterReply(reply: AssistantMessage): void {
+		if (!isFinishedReply(reply)) return;
+		const { host, slot, lines } = this.#owners;
+		// Without a UI, the process ends after a final answer.
+		const endsProcess = reply.stopReason !== "toolUse" && (host.ctx.mode === "print" || host.ctx.mode === "json");
+		const mayBeLast = this.#isNewBranch || endsProcess;
+		this.#isNewBranch = false;
+		lines.recordCancelled();
+		this.#inBackground(async (model) => {
+			// Pi saves the reply once the handler that called this has returned.
+			await setImmediate();
+			const situation = currentSituation(host, model);
+			const isNear =
+				situation.contextTokens >= startingPoint(situation) || readSavedResults(situation.branch).length > 0;
+			if (isNear || slot.state.type !== "empty") await this.#settle(model, { type: "reply", mayBeLast });
+		});
 	}
-	const problem = `${compacted.importedFrom} left only a placeholder, and no real summary could be made (${reason})`;
-	if (session.settings.allowLossyNativeFallback) {
-		session.notices.alert(`${problem}. Compacting anyway, as allowed: the model can no longer read that history.`);
-		return undefined;
-	}
-	session.notices.alert(
-		`Compaction was cancelled: ${problem}. Nothing is lost. Run /compact again, perhaps on another model, or set ` +
-			'"allowLossyNativeFallback": true to go on without that history.',
-	);
-	return { cancel: true };
-}
 
-/** Answers `session_compact`. Its event can name an older entry with the same summary, so the branch is read instead. */
-export async function confirm(session: Session): Promise<void> {
-	session.discardPrepared("another compaction came first");
-	const branch = readBranch(session.ctx.sessionManager);
-	const { handedOver } = session;
-	const details = readDetails(branch.compaction?.details);
-	if (handedOver && details && details === handedOver.details) {
-		session.handedOver = undefined;
-		const { plan } = handedOver.job;
-		warnNoCheckpoint(session, { ...plan.checkpoint, reason: details.fallbackReason });
-		if (plan.threshold > 0 && details.tokensAfter > plan.threshold) {
-			session.warn(
-				"Compacting frees too little on this window. Lower Pi's compaction.keepRecentTokens or reserveTokens.",
+	/** The session was opened, or its model, branch or settings changed. */
+	async afterMove(changed: "model" | "branch" | "other"): Promise<void> {
+		const { host, slot, observer, replayer } = this.#owners;
+		if (changed === "branch") observer.leaveBranch();
+		this.#isNewBranch ||= changed === "branch";
+		await replayer.announce({ warnsOfSuspension: changed === "model" });
+		if (this.#isAsked) return;
+		await this.#inBackground(async (model) => {
+			if (changed !== "other" && slot.state.type === "running") slot.drop(`the ${changed} changed`);
+			const { branch } = currentSituation(host, model);
+			if (slot.state.type !== "empty" || readSavedResults(branch).length > 0)
+				await this.#settle(model, { type: "moved" });
+		});
+	}
+
+	/** Answers `session_before_compact`. It never throws, because Pi would take that as leave to summarise a placeholder. */
+	async whenAsked(event: SessionBeforeCompactEvent): Promise<SessionBeforeCompactResult | undefined> {
+		const { host, slot } = this.#owners;
+		const askedAt = Date.now();
+		this.#isAsked = true;
+		try {
+			await this.#queue;
+			await this.confirm();
+			if (slot.state.type === "empty") host.notices.keepWarnings();
+			return await this.#answer(event, askedAt);
+		} catch (error) {
+			const isCancelled = event.signal.aborted || host.isClosed;
+			slot.drop(isCancelled ? "the user cancelled" : "its summary failed");
+			return isCancelled ? { cancel: true } : fallBack(host, event, describe(error));
+		} finally {
+			this.#isAsked = false;
+		}
+	}
+
+	/** After Pi's own procedure, however that ended. */
+	async afterAsked(wasSaved: boolean): Promise<void> {
+		noteRivals(this.#owners);
+		if (wasSaved) await confirm(this.#owners);
+		else if (this.#owners.slot.state.type === "offered") this.#owners.slot.drop("Pi did not save it");
+	}
+
+	/** Settles an entry that was offered at the end of a turn. */
+	async confirm(): Promise<void> {
+		const { host, slot } = this.#owners;
+		if (slot.state.type !== "offered") return;
+		if (readBranch(host.ctx.sessionManager).compaction?.details === slot.state.details) await confirm(this.#owners);
+		else slot.drop("Pi did not save it");
+		this.#recall.sync({ isCompacting: false });
+	}
+
+	/** Pi's context throws once the session is gone, so everything that is owed to it is written now. */
+	close(): void {
+		this.#owners.slot.drop("the session ended");
+		this.#owners.lines.recordCancelled();
+		this.#owners.host.notices.setStatus("history", undefined);
+	}
+
+	async #answer(event: SessionBeforeCompactEvent, askedAt: number): Promise<SessionBeforeCompactResult | undefined> {
+		const { host, slot } = this.#owners;
+		const { preparation, reason, signal, branchEntries, customInstructions: instructions } = event;
+		const { firstKeptEntryId, tokensBefore } = preparation;
+		const { model } = host.ctx;
+		if (!model) throw new Error("no model is selected");
+
+		for (;;) {
+			signal.throwIfAborted();
+			const occasion: Occasion = {
+				type: "asked",
+				reason,
+				leafId: branchEntries.at(-1)?.id,
+				firstKeptEntryId,
+				instructions,
+			};
+			const { decision, snapshot } = await this.#settle(model, occasion);
+			switch (decision.type) {
+				case "apply": {
+					const entry = this.#offer(decision, snapshot, reason, Date.now() - askedAt);
+					// Later handlers, and Pi itself if one of them overrules us, read this. They must not meet a placeholder.
+					if (snapshot.compacted?.importedFrom) preparation.previousSummary = entry.summary;
+					return { compaction: { ...entry, tokensBefore } };
+				}
+				case "leave":
+					warnNoCheckpoint(host, decision.why);
+					return undefined;
+				case "give-up":
+					slot.drop("its summary failed");
+					return fallBack(host, event, decision.reason);
+				case "cancel":
+					slot.drop(decision.reason);
+					host.notices.alert(`Compaction was cancelled, because ${decision.reason}. Nothing is lost.`);
+					return { cancel: true };
+				default:
+					await slot.join(signal);
+			}
+		}
+	}
+
+	/** Decides and acts until there is nothing more to do at once, and returns the last decision. */
+	async #settle(model: PiModel, occasion: Occasion): Promise<{ decision: Decision; snapshot: Snapshot }> {
+		const { host, slot } = this.#owners;
+		const snapshot = await takeSnapshot(this.#owners, model);
+		host.closed.throwIfAborted();
+		for (;;) {
+			const decision = decide(snapshot, slot.state, occasion);
+			if (decision.type === "drop") slot.drop(decision.reason);
+			else if (decision.type === "adopt") slot.adopt(jobOf(decision.saved.result), decision.saved);
+			else {
+				if (decision.type === "start") startJob(this.#owners, snapshot, decision.plan, occasion.type === "asked");
+				return { decision, snapshot };
+			}
+		}
+	}
+
+	#offer({ result, savedId }: Apply, snapshot: Snapshot, reason: string, waitedMs: number): Entry {
+		const { host, slot, routes } = this.#owners;
+		const { native, coverage } = result;
+		const history = stepsBefore(host.ctx.sessionManager.getBranch(), coverage.firstKeptEntryId);
+		const entry = buildEntry(result, snapshot, {
+			history: history.filter((step) => !snapshot.hiddenIds.has(step.id)),
+			offersRecall: this.#recall.isOffered(),
+			keepsSummary: native.type === "checkpoint" && needsSummary(routes, snapshot.model, native.checkpoint.protocol),
+			reason,
+			waitedMs,
+			preparedId: savedId,
+		});
+		slot.offer(entry.details);
+		return entry;
+	}
+
+	/** Any handler of `turn_end` makes Pi rebuild the whole branch, so there is one only while it may be needed. */
+	#watchTurnsWhileReady(): void {
+		const { host, slot } = this.#owners;
+		this.#stopWatchingTurns?.();
+		const isNeeded = slot.state.type === "ready" && host.settings.compactAt !== false;
+		this.#stopWatchingTurns = isNeeded ? host.pi.on("turn_end", (event) => this.#atTurnEnd(event)) : undefined;
+	}
+
+	async #atTurnEnd({ outcome, entries, message }: TurnEndEvent): Promise<TurnEndEventResult | undefined> {
+		// After a failed or cut-off turn, an entry would make Pi skip its overflow recovery.
+		if (outcome !== "completed" || (message.role === "assistant" && message.stopReason === "length")) return undefined;
+		return this.#inBackground(async (model) => {
+			const { decision, snapshot } = await this.#settle(model, { type: "boundary" });
+			if (decision.type !== "apply") return undefined;
+			const tail = new Set(
+				stepsFrom(snapshot.branch, decision.result.coverage.firstKeptEntryId)?.map((step) => step.id),
 			);
-		}
-		if (session.settings.notify) {
-			const form = details.checkpoint ? `a ${details.checkpoint.protocol} checkpoint and a summary` : "a summary";
-			session.notices.inform(`Compacted into ${form}: about ${details.tokensAfter} tokens remain.`);
-		}
-	} else if (handedOver) {
-		session.discardHandedOver();
-		session.reportRival("another extension");
+			const conflicts = entries.some(
+				(draft) => draft.type === "compaction" || (draft.type === "context_edit" && !tail.has(draft.targetId)),
+			);
+			if (conflicts) return undefined;
+			const entry = this.#offer(decision, snapshot, "compactAt", 0);
+			this.#recall.sync({ isCompacting: true });
+			return { entries: [...entries, { type: "compaction", ...entry }] };
+		});
 	}
-	await announceRoute(session, branch, false);
-}
 
-function warnNoCheckpoint(session: Session, { reason, important }: Declined): void {
-	if (!reason) return;
-	const text = `Compacting to a text summary without a checkpoint: ${reason}.`;
-	if (important) session.notices.warnOnce(text);
-	else session.warn(text);
+	/** Nothing here may throw into the host. If something is wrong, the compaction that Pi asks for will say what. */
+	#inBackground<Result>(work: (model: PiModel) => Promise<Result>): Promise<Result | undefined> {
+		const done = this.#queue
+			.then(() => {
+				const { model } = this.#owners.host.ctx;
+				return model && work(model);
+			})
+			.catch(() => undefined);
+		this.#queue = done;
+		return done;
+	}
 }

@@ -2,14 +2,20 @@ import { randomBytes } from "node:crypto";
 import { contentText, fauxAssistantMessage, type Message, uuidv7 } from "@earendil-works/pi-ai";
 import { convertToLlm } from "@earendil-works/pi-coding-agent";
 import type { Adapter, Payload } from "../contract.ts";
-import { Failure, type FailureKind } from "../failure.ts";
+import { Failure, type FailureKind, kindOf } from "../failure.ts";
 import type { PiModel } from "../identity/route.ts";
-import { makeCheckpoint } from "./job/native.ts";
-import type { Session } from "./session.ts";
-import { captureRequest, probe } from "./transport/capture.ts";
-import { connect } from "./transport/connection.ts";
-import { askModel } from "./transport/model-call.ts";
-import { Work } from "./transport/work.ts";
+import { appenderFor } from "../protocols/formats.ts";
+import type { StoredCheckpoint } from "../storage/details.ts";
+import { declined } from "../storage/result.ts";
+import { isObject } from "../strings.ts";
+import { inputTokens } from "../tokens.ts";
+import { captureRequest } from "./line/capture.ts";
+import type { Line } from "./line/line.ts";
+import { askModel, callModel } from "./line/model-call.ts";
+import { make } from "./make/make.ts";
+import type { Source } from "./make/source.ts";
+import type { Owners } from "./owners.ts";
+import type { Order } from "./policy/plan.ts";
 
 export interface CheckStep {
 	name: "connect" | "compact" | "replay" | "recall";
@@ -18,71 +24,132 @@ export interface CheckStep {
 	cost: number;
 }
 
-/** Some protocols do nothing below about a thousand tokens. */
-const FILLER_LINES = 150;
+export interface Check {
+	steps: CheckStep[];
+	/** How much of the summary's request was read from the cache, where a request had filled it. */
+	cachedShare?: number;
+}
 
-/** Plants a value in a made-up conversation, compacts it, replays the checkpoint and asks for the value. */
-export async function checkRoute(session: Session, model: PiModel, adapter: Adapter): Promise<CheckStep[]> {
-	const work = new Work(session);
-	const steps: CheckStep[] = [];
+/** Some protocols do nothing below about a thousand tokens, and some caches below four thousand. */
+const FILLER_LINES = { checkpoint: 150, summary: 400 };
+
+/** Plants a value in a made-up conversation, compacts it as any other, and looks for the value in the result. */
+export async function checkRoute(
+	{ lines, routes }: Owners,
+	model: PiModel,
+	adapter: Adapter | undefined,
+): Promise<Check> {
+	// Another session id keeps this apart from the conversation's cache and continuation.
+	const line = lines.open(model, uuidv7());
+	const check: Check = { steps: [] };
 	async function step<Result>(name: CheckStep["name"], action: () => Promise<Result>): Promise<Result> {
-		const costBefore = work.billed()?.cost.total ?? 0;
+		const costBefore = line.billed()?.cost.total ?? 0;
 		const entry: CheckStep = { name, cost: 0 };
-		steps.push(entry);
+		check.steps.push(entry);
 		try {
-			return await work.race(action());
+			return await action();
 		} catch (error) {
-			entry.failure = { kind: error instanceof Failure ? error.kind : "route", reason: work.describe(error) };
+			entry.failure = { kind: kindOf(error), reason: line.describe(error) };
 			throw error;
 		} finally {
-			entry.cost = (work.billed()?.cost.total ?? 0) - costBefore;
+			entry.cost = (line.billed()?.cost.total ?? 0) - costBefore;
 		}
 	}
 
 	async function roundTrip(): Promise<void> {
 		const code = `CHECK-${randomBytes(4).toString("hex")}`;
-		const messages = plantedConversation(code);
-		const { connection, payload } = await step("connect", async () => {
-			const opened = work.track(await connect(session, model));
-			// Another session id keeps this apart from the conversation's cache and continuation.
-			const apart = { ...opened, options: { ...opened.options, sessionId: uuidv7() } };
-			await probe(session, apart, adapter);
-			return { connection: apart, payload: (await captureRequest(apart, messages)).payload };
-		});
-		const { checkpoint } = await step("compact", () => {
-			const budget = { retainedTokens: 0, prompts: new Set<string>() };
-			return makeCheckpoint(work, connection, { adapter, source: { payload, messages }, budget });
-		});
-		const answer = await step("replay", () => {
-			const summary = convertToLlm([{ role: "compactionSummary", summary: "(none)", tokensBefore: 0, timestamp: 0 }]);
-			const replay = { summaryText: contentText(summary[0]?.content ?? ""), state: checkpoint.state, keptReplies: 0 };
-			const onPayload = (built: unknown): Payload => {
-				const placed = adapter.projectReplay({ ...replay, payload: built as Payload });
-				if (!placed) throw new Failure("route", "the adapter could not place its checkpoint");
-				return placed;
-			};
-			const question = [fauxAssistantMessage("Noted."), user("Recall the release code. Answer with the code alone.")];
-			return askModel(work, connection, { messages: [...summary, ...question] }, { onPayload });
-		});
+		const messages = plantedConversation(code, FILLER_LINES[adapter ? "checkpoint" : "summary"]);
+		const payload = await step("connect", () =>
+			adapter ? capture(line, model, adapter, messages) : send(line, model, messages),
+		);
+		const before = line.billed();
+		const { summary, checkpoint } = await step("compact", () => compact(line, model, adapter, messages, payload));
+		const after = line.billed();
+		if (before && after)
+			check.cachedShare = (after.cacheRead - before.cacheRead) / (inputTokens(after) - inputTokens(before) || 1);
+
+		const answer =
+			adapter && checkpoint ? await step("replay", () => replay(line, model, adapter, checkpoint)) : summary;
 		await step("recall", async () => {
 			if (!answer.includes(code)) throw new Failure("route", "the model did not recall the planted value");
 		});
+		if (adapter) routes.noteCheckPassed(model, adapter.id);
 	}
 
-	const stopProgress = work.showProgress("checking");
 	// The step that failed has recorded why.
-	await roundTrip().catch(() => undefined);
-	stopProgress();
-	work.close("compaction_check", "/provider-compaction check");
-	return steps;
+	await lines.showProgress(line, "checking", roundTrip()).catch(() => undefined);
+	lines.close(line, "compaction_check", "/provider-compaction check");
+	return check;
+}
+
+async function capture(line: Line, model: PiModel, adapter: Adapter, messages: Message[]): Promise<Payload> {
+	const connection = await line.connect(model);
+	// This fails on a route that would really send the request.
+	await line.race(line.connector.identify(connection, adapter));
+	return (await line.race(captureRequest(connection, messages))).payload;
+}
+
+/** An ordinary turn, which fills the cache. Returns its payload, if the API shows it. */
+async function send(line: Line, model: PiModel, messages: Message[]): Promise<Payload | undefined> {
+	let payload: Payload | undefined;
+	const onPayload = (built: unknown): undefined => {
+		payload = isObject(built) ? built : undefined;
+	};
+	await callModel(line, await line.connect(model), { messages }, { onPayload });
+	return payload;
+}
+
+async function compact(
+	line: Line,
+	model: PiModel,
+	adapter: Adapter | undefined,
+	messages: Message[],
+	payload: Payload | undefined,
+): Promise<{ summary: string; checkpoint: StoredCheckpoint | undefined }> {
+	const order: Order = {
+		model,
+		writer: { type: "none" },
+		instructions: undefined,
+		density: 1,
+		requestTokens: 0,
+		native: adapter
+			? { type: "wanted", adapter, maxTokens: model.contextWindow, retainedTokens: 0, priceFactor: 1 }
+			: declined(),
+		appender: appenderFor(model, adapter),
+	};
+	const source: Source = {
+		request: payload && Promise.resolve({ payload, messages, carried: undefined }),
+		previousSummary: undefined,
+		prompts: () => new Set(),
+		transcript: async () => ({ messages, thinkingLevel: undefined }),
+	};
+	const { summary, native } = await make(order, source, line);
+	if (summary.status === "rejected") throw summary.reason;
+	if (native.status === "rejected") throw native.reason;
+	return { summary: summary.value, checkpoint: native.value?.checkpoint };
+}
+
+async function replay(line: Line, model: PiModel, adapter: Adapter, { state }: StoredCheckpoint): Promise<string> {
+	const summary = convertToLlm([{ role: "compactionSummary", summary: "(none)", tokensBefore: 0, timestamp: 0 }]);
+	const messages = [
+		...summary,
+		fauxAssistantMessage("Noted."),
+		user("Recall the release code. Answer with the code alone."),
+	];
+	const payload = await capture(line, model, adapter, messages);
+	const placed = adapter.projectReplay({
+		payload,
+		summaryText: contentText(summary[0]?.content ?? ""),
+		state,
+		keptReplies: 0,
+	});
+	if (!placed) throw new Failure("route", "the adapter could not place its checkpoint");
+	return askModel(line, await line.connect(model), messages, placed);
 }
 
 /** The value is in a reply, where no retained user text can carry it past the checkpoint. */
-function plantedConversation(code: string): Message[] {
-	const log = Array.from(
-		{ length: FILLER_LINES },
-		(_, line) => `Build step ${line + 1} finished without any warnings.`,
-	);
+function plantedConversation(code: string, lines: number): Message[] {
+	const log = Array.from({ length: lines }, (_, line) => `Build step ${line + 1} finished without any warnings.`);
 	return [
 		user("Run the release build and tell me its release code. I will ask for that code again later."),
 		fauxAssistantMessage(`${log.join("\n")}\n\nThe release code is ${code}.`),

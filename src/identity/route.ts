@@ -19,3 +19,8 @@ export function isSameBackend(first: PiModel, second: PiModel): boolean {
 export function isSameModel(first: PiModel, second: PiModel): boolean {
 	return first.id === second.id && isSameBackend(first, second);
 }
+
+/** It names no provider of its own, and may route each request to another. */
+export function isVirtual(model: PiModel): boolean {
+	return model.api === "pi-virtual";
+}

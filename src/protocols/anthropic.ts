@@ -2,7 +2,8 @@ import { type Static, Type } from "typebox";
 import { Value } from "typebox/value";
 import { type Adapter, CONTRACT_VERSION, type Payload, type Reply, type TokenUsage } from "../contract.ts";
 import { digest } from "../identity/identity.ts";
-import { summaryInstruction } from "./summary-prompt.ts";
+import { estimateText } from "../tokens.ts";
+import { isSummary, summaryInstruction } from "./summary-prompt.ts";
 
 const BETA = "compact-2026-09-04";
 const MAX_INSTRUCTION_LENGTH = 16_384;
@@ -13,6 +14,7 @@ const INCOMPATIBLE_FIELDS = ["context_management", "stop_sequences", "tool_choic
 interface Message {
 	role: string;
 	content: string | { type: string; text?: string }[];
+	output_config?: { effort?: string };
 }
 
 const Tool = Type.Object({ name: Type.String() });
@@ -55,6 +57,7 @@ const MessageDelta = Type.Object({
 	delta: Type.Object({ stop_reason: Type.String() }),
 	usage: Type.Optional(Type.Unknown()),
 });
+const FinalEvent = Type.Object({ type: Type.Enum(["message_stop", "error"]) });
 const ErrorEvent = Type.Object({ error: Type.Object({ type: Type.String(), message: Type.String() }) });
 
 /** On-demand compaction. The signed block is readable, so one call gives the checkpoint and the summary. */
@@ -70,21 +73,27 @@ export const anthropicCompaction: Adapter = {
 	},
 
 	// Any supported model reads the block. A login renames the tools, so it cannot share one with a key.
-	identify: ({ headers }) => ({ login: headers["x-api-key"] ? "key" : "subscription" }),
+	identify: ({ headers, body }, { provider }) => ({
+		login: headers["x-api-key"] ? "key" : "subscription",
+		// A gateway also serves other makers' models on this API.
+		...(provider !== "anthropic" && { model: String(body.model) }),
+	}),
 
 	buildRequest({ url, headers, body }, { instructions }) {
-		// Instructions replace the provider's whole prompt, so they need one around them.
-		const prompt = instructions && summaryInstruction({ instructions });
-		if (prompt && prompt.length > MAX_INSTRUCTION_LENGTH) throw new Error("the instructions are too long");
+		// Under the provider's own prompt, the summariser sometimes calls a tool instead.
+		const prompt = summaryInstruction({ instructions });
+		if (prompt.length > MAX_INSTRUCTION_LENGTH) throw new Error("the instructions are too long");
 		return {
 			url,
 			headers: { ...headers, "anthropic-beta": withBeta(headers["anthropic-beta"]?.split(",")).join(",") },
 			body: {
 				...Object.fromEntries(Object.entries(body).filter(([field]) => !INCOMPATIBLE_FIELDS.includes(field))),
-				compaction: { type: "summarize", ...(prompt && { instructions: prompt }) },
+				compaction: { type: "summarize", instructions: prompt },
 			},
 		};
 	},
+
+	isFinalEvent: (event) => Value.Check(FinalEvent, event),
 
 	validateResponse({ request, reply }) {
 		const error = "events" in reply && reply.events.find((event) => Value.Check(ErrorEvent, event))?.error;
@@ -97,21 +106,22 @@ export const anthropicCompaction: Adapter = {
 		if (answer.stop_reason !== "compaction" || !block) {
 			return { ok: false, message: `the reply holds no signed summary (stop reason ${answer.stop_reason})`, usage };
 		}
+		if (!isSummary(block.content)) return { ok: false, message: "the signed text is not a summary", usage };
 		const state = {
 			block,
 			prompt: promptDigest(request.body),
 			...(block.tool_changes && { tools: request.body.tools }),
 		};
-		return { ok: true, state, summary: block.content, tokens: Math.ceil(block.content.length / 4), usage };
+		return { ok: true, state, summary: block.content, tokens: estimateText(block.content), usage };
 	},
 
 	projectReplay({ payload, summaryText, state, keptReplies }) {
 		if (!Array.isArray(payload.messages) || !Value.Check(State, state)) return undefined;
 		const messages: Message[] = payload.messages;
-		const isSummary = ({ role, content }: Message): boolean =>
+		const isSummaryMessage = ({ role, content }: Message): boolean =>
 			role === "user" && typeof content !== "string" && content.length === 1 && content[0]?.text === summaryText;
 		// The block must be the very first content, so nothing that another extension put before it could stay.
-		if (messages.findLastIndex(isSummary) !== 0) return undefined;
+		if (messages.findLastIndex(isSummaryMessage) !== 0) return undefined;
 		if (state.tools && !leadsToCurrentTools(state, payload.tools)) return undefined;
 
 		// The effort marker before the first kept reply closed the compacted request, so the block covers it.
@@ -122,6 +132,7 @@ export const anthropicCompaction: Adapter = {
 		const thinkingHolds = promptDigest(replayed) === state.prompt;
 		return {
 			...replayed,
+			...effortOf(payload, messages),
 			betas: withBeta(payload.betas),
 			messages: [
 				{ role: "assistant", content: [state.block] },
@@ -136,6 +147,15 @@ export const anthropicCompaction: Adapter = {
 		// A validation error about the block itself, from an endpoint or model that does not know it.
 		/messages\.0\.content\.0\b/.test(text),
 };
+
+/**
+ * A marker takes effect only at a prompt, and the block does not carry the level over, so a tool loop would run at the
+ * top-level effort, which Pi pins to low. The first marker is the same in every request, which keeps the cache.
+ */
+function effortOf({ output_config: config }: Payload, messages: Message[]): Payload {
+	const effort = messages.find((message) => message.output_config?.effort)?.output_config?.effort;
+	return effort ? { output_config: Object.assign({}, config, { effort }) } : {};
+}
 
 function withBeta(betas: unknown): unknown[] {
 	return [...new Set([...(Array.isArray(betas) ? betas : []), BETA])];

@@ -1,5 +1,5 @@
 import type { Adapter } from "../contract.ts";
-import { responsesProtocol, scopedInstructions, withoutOutputLimit } from "./responses.ts";
+import { responsesProtocol, scopedInstructions, withoutOutputLimit, withToolsOff } from "./responses.ts";
 import { isCompaction } from "./responses-items.ts";
 import { readOutput } from "./responses-reply.ts";
 import { replayFirst, saveWindow } from "./responses-window.ts";
@@ -12,11 +12,11 @@ export const contextManagement: Adapter = {
 	id: "context-management",
 	claims: () => ({ priority: 0 }),
 
-	buildRequest(request, { instructions }) {
+	buildRequest(request, { instructions, route }) {
 		const body = {
 			...withoutOutputLimit(request.body),
 			context_management: [{ type: "compaction", compact_threshold: LOWEST_THRESHOLD }],
-			tool_choice: "none",
+			...withToolsOff(route),
 			store: false,
 		};
 		if (!instructions) return { ...request, body };
@@ -28,10 +28,13 @@ export const contextManagement: Adapter = {
 	validateResponse({ reply }) {
 		const output = readOutput(reply);
 		if (!output.ok) return output;
-		// An item that follows generated text covers an answer that the conversation never had.
-		const answer = output.items.findIndex((item) => item.type === "message");
-		const items = answer < 0 ? output.items : output.items.slice(0, answer);
-		return saveWindow(items.filter(isCompaction).slice(-1), 0, output.usage);
+		const answer = output.items.findIndex((item) => item.type === "message" || item.type === "function_call");
+		const items = (answer < 0 ? output.items : output.items.slice(0, answer)).filter(isCompaction);
+		if (items.length === 0 && output.items.some(isCompaction)) {
+			const message = "the compaction item follows an answer that the conversation never had, and would preserve it";
+			return { ok: false, message, usage: output.usage };
+		}
+		return saveWindow(items.slice(-1), 0, output.usage);
 	},
 
 	projectReplay: replayFirst,

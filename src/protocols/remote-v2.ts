@@ -18,7 +18,8 @@ export const remoteV2: Adapter = {
 
 	claims(route) {
 		if (isChatGptSignIn(route)) return CHATGPT_SIGN_IN;
-		const isKnownToWork = route.api === CODEX_API || ["openai", "github-copilot"].includes(route.provider);
+		const isCopilotGpt = route.provider === "github-copilot" && route.modelId.startsWith("gpt-");
+		const isKnownToWork = route.api === CODEX_API || route.provider === "openai" || isCopilotGpt;
 		return { priority: isKnownToWork ? 2 : 0 };
 	},
 

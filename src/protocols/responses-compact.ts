@@ -5,8 +5,9 @@ import { readOutput } from "./responses-reply.ts";
 import { saveWindow } from "./responses-window.ts";
 
 /** The endpoint refuses unknown fields. It hits the cache only with these, but not every backend lists them. */
-const CACHE_FIELDS = ["tools", "reasoning", "prompt_cache_key", "prompt_cache_options"];
+const CACHE_FIELDS = ["tools", "reasoning", "prompt_cache_key", "prompt_cache_options", "image"];
 const KEPT_FIELDS = ["model", "service_tier", "safety_identifier", ...CACHE_FIELDS];
+const WITHOUT_ENDPOINT = ["github-copilot", "meta"];
 
 /** `POST /responses/compact`, which answers with the whole next window. */
 export const responsesCompact: Adapter = {
@@ -15,8 +16,11 @@ export const responsesCompact: Adapter = {
 
 	claims(route) {
 		if (route.api === CODEX_API) return { reason: "the Codex backend has no compact endpoint; use remote-v2" };
-		return isChatGptSignIn(route) ? CHATGPT_SIGN_IN : { priority: 1 };
+		if (isChatGptSignIn(route)) return CHATGPT_SIGN_IN;
+		return { priority: WITHOUT_ENDPOINT.includes(route.provider) ? 0 : 1 };
 	},
+
+	reads: ({ api }) => api === CODEX_API,
 
 	buildRequest({ url, headers, body }, { instructions }) {
 		const endpoint = new URL(url);

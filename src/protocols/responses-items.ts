@@ -1,6 +1,7 @@
 import { type Static, Type } from "typebox";
 import { Value } from "typebox/value";
 import type { Payload } from "../contract.ts";
+import { estimateText } from "../tokens.ts";
 
 /** One element of a Responses `input` or `output`. */
 export type Item = Record<string, unknown>;
@@ -39,5 +40,5 @@ export function userMessage(...texts: string[]): Item {
 }
 
 export function estimateItemTokens(item: Item): number {
-	return Math.ceil(JSON.stringify(item).length / 4);
+	return estimateText(JSON.stringify(item));
 }

@@ -1,6 +1,7 @@
 import { type Static, Type } from "typebox";
 import { Value } from "typebox/value";
 import type { Reply, TokenUsage, Validation } from "../contract.ts";
+import { isTransient } from "../provider-errors.ts";
 import { type Item, Items, isCompaction } from "./responses-items.ts";
 
 const Count = Type.Optional(Type.Union([Type.Number({ minimum: 0 }), Type.Null()]));
@@ -15,7 +16,11 @@ const WithUsage = Type.Object({
 });
 const WithOutput = Type.Object({ output: Items });
 const Unfinished = Type.Object({ status: Type.Enum(["failed", "incomplete", "cancelled", "in_progress", "queued"]) });
-const Problem = Type.Object({ message: Type.String(), code: Type.Optional(Type.Unknown()) });
+const Problem = Type.Object({
+	message: Type.String(),
+	code: Type.Optional(Type.Unknown()),
+	type: Type.Optional(Type.Unknown()),
+});
 const WithError = Type.Object({ error: Problem });
 
 const ItemDone = Type.Object({ type: Type.Literal("response.output_item.done"), item: Items.items });
@@ -26,6 +31,10 @@ const FinalEvent = Type.Object({
 });
 
 export type Output = { ok: true; items: Item[]; usage: TokenUsage | undefined } | Extract<Validation, { ok: false }>;
+
+export function isFinalEvent(event: unknown): boolean {
+	return Value.Check(FinalEvent, event) || Value.Check(ErrorEvent, event);
+}
 
 /** The output of a finished response, whether it came as JSON or as a stream. */
 export function readOutput(reply: Reply): Output {
@@ -52,13 +61,10 @@ function readResponse(response: unknown, streamed: Item[]): Output {
 	return { ok: true, items: streamed.some(isCompaction) ? streamed : final, usage };
 }
 
-function failure({ code, message }: Static<typeof Problem>): Extract<Output, { ok: false }> {
-	const text = typeof code === "string" ? `${code}: ${message}` : message;
-	return {
-		ok: false,
-		message: text,
-		transient: /^(server_error|server_is_overloaded|rate_limit_exceeded):/.test(text),
-	};
+function failure({ code, type, message }: Static<typeof Problem>): Extract<Output, { ok: false }> {
+	const label = code ?? (type === "error" ? undefined : type);
+	const text = typeof label === "string" ? `${label}: ${message}` : message;
+	return { ok: false, message: text, transient: isTransient(text) };
 }
 
 function readUsage(response: unknown): TokenUsage | undefined {

@@ -14,23 +14,24 @@ import {
 
 const State = Type.Object({ items: Items });
 
-/** Saves a window of items in its order. If the readable ones exceed the budget, the oldest of them go. */
+/** Saves a window of items in its order. The readable ones are taken newest first, skipping any that does not fit. */
 export function saveWindow(window: Item[], retainedTokens: number, usage: TokenUsage | undefined): Validation {
 	const opaque = window.filter(isCompaction);
 	if (opaque.length === 0) return { ok: false, message: "the reply holds no compaction item", usage };
 
 	const candidates = window.filter((item) => !isSetup(item)).map(withoutMedia);
 	let retained = 0;
-	let isFull = false;
+	let isTrimmed = false;
 	const newestFirst = candidates.reverse().filter((item) => {
 		if (isCompaction(item)) return true;
 		const tokens = estimateItemTokens(item);
-		isFull ||= retained + tokens > retainedTokens;
-		if (!isFull) retained += tokens;
-		return !isFull;
+		const fits = retained + tokens <= retainedTokens;
+		if (fits) retained += tokens;
+		else isTrimmed = true;
+		return fits;
 	});
 	// Trimming could part a call from its result or reasoning from its reply, so a trimmed window keeps only user text.
-	const items = newestFirst.reverse().filter((item) => !isFull || isCompaction(item) || item.role === "user");
+	const items = newestFirst.reverse().filter((item) => !isTrimmed || isCompaction(item) || item.role === "user");
 	const opaqueTokens = usage?.output || opaque.reduce((sum, item) => sum + estimateItemTokens(item), 0);
 	return { ok: true, state: { items }, tokens: opaqueTokens + retained, usage };
 }
@@ -44,6 +45,22 @@ function withoutMedia(item: Item): Item {
 	if (!Array.isArray(item.content) || !item.content.some(isMedia)) return item;
 	const texts = textsOf(item);
 	return texts.length > 0 ? userMessage(...texts) : userMessage("(attachment)");
+}
+
+/**
+ * A saved window without the user-role text that the user did not type. An extension's orders, such as a read-only
+ * mode, would otherwise outlive the mode. Any other kind of state is returned as it is.
+ */
+export function withTypedPromptsOnly(state: unknown, prompts: ReadonlySet<string>): unknown {
+	if (!Value.Check(State, state)) return state;
+	const items = state.items.flatMap((item) => {
+		if (item.role !== "user") return [item];
+		const texts = textsOf(item);
+		const typed = texts.filter((text) => prompts.has(text));
+		if (typed.length === 0) return [];
+		return [typed.length === texts.length ? item : userMessage(...typed)];
+	});
+	return { ...state, items };
 }
 
 /** Swaps Pi's summary message for the saved window. */

@@ -8,9 +8,12 @@ import {
 } from "../contract.ts";
 import { responsesBaseOf } from "../identity/identity.ts";
 import { type Item, inputOf, userMessage } from "./responses-items.ts";
+import { isFinalEvent } from "./responses-reply.ts";
 import { replayInPlace } from "./responses-window.ts";
 
 export const CODEX_API = "openai-codex-responses";
+
+export const RESPONSES_APIS: readonly string[] = ["openai-responses", "azure-openai-responses", CODEX_API];
 
 export const CHATGPT_SIGN_IN = {
 	reason:
@@ -31,19 +34,20 @@ const REFUSALS: readonly RegExp[] = [
 /** What every protocol on the Responses API shares. Spread it, then add the rest. */
 export const responsesProtocol: Omit<Adapter, "id" | "claims" | "buildRequest" | "validateResponse"> = {
 	contract: CONTRACT_VERSION,
-	apis: ["openai-responses", "azure-openai-responses", CODEX_API],
+	apis: RESPONSES_APIS,
 	identify,
+	isFinalEvent,
 	projectReplay: replayInPlace,
 	// The same error about a reasoning item would return with the summary too.
 	isRefusal: (text) => REFUSALS.some((refusal) => refusal.test(text)) && !/for item rs_/.test(text),
 	summary: {
 		kind: "append",
-		append: (payload, instruction) => ({
+		append: (payload, instruction, route) => ({
 			...withoutOutputLimit(payload),
 			input: [...inputOf(payload), userMessage(instruction)],
-			tool_choice: "none",
+			...withToolsOff(route),
 		}),
-		cacheLifetimeMs: ({ modelId }) => (isGpt56OrLater(modelId) ? 30 * 60_000 : undefined),
+		cacheLifetimeMs,
 	},
 };
 
@@ -66,6 +70,10 @@ function codexFamily(modelId: string): string {
 	return isGpt56OrLater(modelId) ? "gpt-5.6 and later" : "gpt-5.5 and older";
 }
 
+export function cacheLifetimeMs({ modelId }: Route): number | undefined {
+	return isGpt56OrLater(modelId) ? 30 * 60_000 : undefined;
+}
+
 function isGpt56OrLater(modelId: string): boolean {
 	const [, major = "0", minor = "0"] = /\bgpt-(\d+)(?:\.(\d+))?/.exec(modelId) ?? [];
 	return Number(major) > 5 || (Number(major) === 5 && Number(minor) >= 6);
@@ -78,6 +86,11 @@ export function isChatGptSignIn({ provider, subscription }: Route): boolean {
 /** Near the threshold Pi's cap is below the 20,000 tokens that a compaction must be allowed. */
 export function withoutOutputLimit({ max_output_tokens: _limit, ...payload }: Payload): Payload {
 	return payload;
+}
+
+/** Elsewhere the field may be refused, or drop the tools from the prompt and so miss the cache. */
+export function withToolsOff(route: Route | undefined): Payload {
+	return route?.provider === "openai" ? { tool_choice: "none" } : {};
 }
 
 /** Worded to expire, because a provider may seal the message into the checkpoint. */

@@ -6,7 +6,7 @@ import { replayFirst } from "./responses-window.ts";
 export const xaiCompact: Adapter = {
 	...responsesCompact,
 	apis: ["openai-responses"],
-	claims: ({ provider }) => (provider === "xai" ? { priority: 2 } : { reason: "this variant is for xAI" }),
+	claims: ({ provider }) => ({ priority: provider === "xai" ? 2 : 0 }),
 	// The item holds the system prompt of its day. The current one follows it, since it may have changed.
 	projectReplay: replayFirst,
 };

@@ -25,6 +25,7 @@ export interface Step {
 
 /** Entries never change, and the hooks of one turn all ask about the same leaf. */
 const lastRead = new WeakMap<SessionReader, Branch>();
+const projections = new WeakMap<Branch, Step[]>();
 
 export function readBranch(manager: SessionReader): Branch {
 	const known = lastRead.get(manager);
@@ -48,7 +49,13 @@ function walkBranch(manager: SessionReader): Branch {
 }
 
 /** Everything that Pi would send, in order, system messages and the summary included. */
-export function stepsOf({ entries, compaction }: Branch): Step[] {
+export function stepsOf(branch: Branch): Step[] {
+	const steps = projections.get(branch) ?? project(branch);
+	projections.set(branch, steps);
+	return steps;
+}
+
+function project({ entries, compaction }: Branch): Step[] {
 	const kept = new Set(compaction ? entries.slice(0, entries.indexOf(compaction)) : []);
 	return buildSessionProjection(entries).entries.flatMap(({ sourceEntry, messages }) =>
 		messages.map((message) => ({ id: sourceEntry.id, message, kept: kept.has(sourceEntry) })),
@@ -62,4 +69,22 @@ export function isConversation({ message }: Step): boolean {
 /** Pi keeps a failed or aborted reply on the branch but never sends it. */
 export function isFinishedReply(message: AgentMessage): boolean {
 	return message.role === "assistant" && message.stopReason !== "error" && message.stopReason !== "aborted";
+}
+
+/** The steps from an entry on, or `undefined` if the entry is not on the branch. */
+export function stepsFrom(branch: Branch, entryId: string): Step[] | undefined {
+	const start = branch.entries.findIndex((entry) => entry.id === entryId);
+	const ids = new Set(branch.entries.slice(start).map((entry) => entry.id));
+	return start < 0 ? undefined : stepsOf(branch).filter((step) => isConversation(step) && ids.has(step.id));
+}
+
+/** Whether the branch still holds, unedited, everything before `firstKeptId` as it was when the leaf was `leafId`. */
+export function isUnchangedSince({ entries }: Branch, leafId: string | undefined, firstKeptId: string): boolean {
+	const leaf = entries.findIndex((entry) => entry.id === leafId);
+	const firstKept = entries.findIndex((entry) => entry.id === firstKeptId);
+	if (leaf < 0 || firstKept < 0) return false;
+	const covered = new Set(entries.slice(0, firstKept).map((entry) => entry.id));
+	return !entries
+		.slice(leaf + 1)
+		.some((entry) => entry.type === "compaction" || (entry.type === "context_edit" && covered.has(entry.targetId)));
 }

@@ -6,6 +6,8 @@ export interface Checkpoint {
 	identity: Identity;
 	/** Set when the format bound it to one Pi model outside the identity. */
 	onlyModelId?: string;
+	/** The model that made it, where the format says. */
+	model?: string;
 	state: unknown;
 	/** `prefix` ends where the kept tail begins. `whole` covers the kept tail too. */
 	covers: "prefix" | "whole";

@@ -3,13 +3,15 @@ import { Type } from "typebox";
 import { Value } from "typebox/value";
 import type { Branch } from "./branch.ts";
 import type { Contents } from "./checkpoint.ts";
-import { readDetails } from "./details.ts";
+import { type Details, readDetails } from "./details.ts";
 import { readImported } from "./imports/index.ts";
 import { recordsOf } from "./records.ts";
 
 /** The newest compaction, with what later entries say about it. */
 export interface Compacted extends Contents {
 	entry: CompactionEntry;
+	/** Set if this extension wrote it. */
+	details: Details | undefined;
 	/** Why its checkpoint is no longer replayed. */
 	retired: string | undefined;
 }
@@ -26,6 +28,7 @@ export function readCompacted({ entries, compaction: entry }: Branch): Compacted
 	return {
 		...contents,
 		entry,
+		details: readDetails(entry.details),
 		summary: summaries.findLast(isAboutEntry)?.summary ?? contents.summary,
 		retired: retirements.find(isAboutEntry)?.reason,
 	};

@@ -4,7 +4,7 @@ import { Value } from "typebox/value";
 
 export const FORMAT = { format: "pi-provider-compaction", version: 1 } as const;
 
-const StoredCheckpoint = Type.Object({
+export const StoredCheckpoint = Type.Object({
 	protocol: Type.String(),
 	identity: Type.Object({
 		provider: Type.String(),
@@ -17,7 +17,7 @@ const StoredCheckpoint = Type.Object({
 	state: Type.Unknown(),
 });
 
-const StoredUsage = Type.Unsafe<Usage>(
+export const StoredUsage = Type.Unsafe<Usage>(
 	Type.Object({
 		input: Type.Number(),
 		cacheRead: Type.Number(),
@@ -38,6 +38,12 @@ const Details = Type.Object({
 	nativeUsage: Type.Optional(StoredUsage),
 	portableUsage: Type.Optional(StoredUsage),
 	...FileLists.properties,
+	/** What of the record the checkpoint lacks. It is sent where the checkpoint replaces the summary. */
+	recordBeside: Type.Optional(Type.String()),
+	/** What asked for it: Pi's `threshold`, `overflow` or `manual`, or `compactAt`. */
+	reason: Type.Optional(Type.String()),
+	/** The `prepared` record that it was made from. Its cost was added to the session's totals then. */
+	preparedId: Type.Optional(Type.String()),
 	tokensAfter: Type.Number(),
 	elapsedMs: Type.Number(),
 	waitedMs: Type.Number(),

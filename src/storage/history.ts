@@ -35,3 +35,13 @@ export function readHiddenIds(entries: readonly SessionEntry[]): Set<string> {
 	});
 	return hidden;
 }
+
+/** The texts that the user typed, as opposed to summaries and extensions' messages that travel in the user role. */
+export function typedPrompts(path: readonly SessionEntry[]): Set<string> {
+	const texts = uncompactedSteps(path).flatMap(({ message }) => {
+		if (message.role !== "user") return [];
+		if (typeof message.content === "string") return [message.content];
+		return message.content.flatMap((part) => (part.type === "text" ? [part.text] : []));
+	});
+	return new Set(texts);
+}

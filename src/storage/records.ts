@@ -10,9 +10,16 @@ interface Records {
 	hidden: { ids?: string[] };
 	/** A turn has since sent these entries unaltered. */
 	shown: { ids: string[] };
+	/** A finished compaction that is waiting to be applied, as a `Result`. */
+	prepared: object;
+	/** Requests that were closed before they reported what they cost. */
+	cancelled: { requests: number };
 	/** Something for `firstKeptEntryId` to point at when a compaction keeps no message. */
 	cut: Record<string, never>;
 }
+
+/** The kinds of Pi's usage entries for spending that belongs to no compaction entry. */
+export type UsageKind = "compaction_prepared" | "compaction_unused" | "compaction_rebuild" | "compaction_check";
 
 const PREFIX = "pi-provider-compaction:";
 

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import type { Adapter, Payload, Reply, Route, Validation, WireRequest } from "../contract.ts";
-import { admit } from "../core/third-party.ts";
+import { admit } from "../core/registry/third-party.ts";
 import { stringsOf } from "../strings.ts";
 
 /** What an adapter's author supplies: one example of each thing on the wire. */

@@ -1,18 +1,33 @@
-import { retire } from "../core/replay/healing.ts";
-import type { Session } from "../core/session.ts";
+import type { ExtensionCommandContext } from "@earendil-works/pi-coding-agent";
+import type { Core } from "../core/index.ts";
+import { lazy } from "../lazy.ts";
+import { searchReport } from "../recall/search-report.ts";
 import { readBranch } from "../storage/branch.ts";
-import { readCompacted } from "../storage/compacted.ts";
 import { checkReport } from "./check-report.ts";
 import { statusReport } from "./status-report.ts";
 
+// It needs the settings parser, which may not be installed.
+const menu = lazy(() => import("./settings-menu.ts"));
+
 interface Subcommand {
 	description: string;
-	run(session: Session): Promise<string[]> | string[];
+	/** What it takes after its name, if anything. */
+	argument?: string;
+	run(core: Core, ctx: ExtensionCommandContext, argument: string): Promise<string[]> | string[];
 }
 
 const SUBCOMMANDS = new Map<string, Subcommand>([
-	["status", { description: "Route, last compaction and settings", run: statusReport }],
+	["status", { description: "Route, compactions, cost and settings", run: statusReport }],
 	["check", { description: "Try this route with a small, billed call", run: checkReport }],
+	[
+		"search",
+		{
+			description: "Find words in the compacted history",
+			argument: "WORDS",
+			run: ({ host }, ctx, words) => searchReport(host.pi, ctx, words),
+		},
+	],
+	["settings", { description: "Change a setting", run: changeSettings }],
 	["retire", { description: "Use the text summary from here on", run: retireCheckpoint }],
 ]);
 
@@ -24,19 +39,26 @@ export function complete(prefix: string): { value: string; label: string; descri
 		: null;
 }
 
-export async function run(session: Session, args: string): Promise<void> {
-	const subcommand = SUBCOMMANDS.get(args.trim() || "status");
-	if (!subcommand) return session.notices.alert(`Usage: /provider-compaction [${[...SUBCOMMANDS.keys()].join(" | ")}]`);
-	const lines = await subcommand.run(session);
-	if (!session.isClosed) session.notices.inform(...lines);
+export async function run(core: Core, args: string, ctx: ExtensionCommandContext): Promise<void> {
+	const [, name, argument = ""] = /^(\S*)\s*(.*)$/s.exec(args.trim()) ?? [];
+	const subcommand = SUBCOMMANDS.get(name || "status");
+	if (!subcommand || (argument && !subcommand.argument)) {
+		const forms = [...SUBCOMMANDS].map(([word, { argument }]) => (argument ? `${word} ${argument}` : word));
+		return core.host.notices.alert(`Usage: /provider-compaction [${forms.join(" | ")}]`);
+	}
+	const lines = await subcommand.run(core, ctx, argument);
+	if (lines.length > 0) core.host.notices.inform(...lines);
 }
 
-function retireCheckpoint(session: Session): string[] {
-	const compacted = readCompacted(readBranch(session.ctx.sessionManager));
-	if (!compacted?.checkpoint || !retire(session, compacted.entry.id, "you asked for it")) {
-		return ["This branch has no checkpoint in use."];
-	}
-	// It was built on the checkpoint, and would bring it back.
-	session.discardPrepared("the checkpoint was retired");
+async function changeSettings({ host, orchestrator }: Core, ctx: ExtensionCommandContext): Promise<string[]> {
+	const lines = await (await menu()).settingsMenu(ctx, host.store);
+	await orchestrator.afterMove("other");
+	return lines;
+}
+
+async function retireCheckpoint({ host, replayer, orchestrator }: Core): Promise<string[]> {
+	const { compaction } = readBranch(host.ctx.sessionManager);
+	if (!replayer.retire(compaction?.id, "you asked for it")) return ["This branch has no checkpoint in use."];
+	await orchestrator.afterMove("other");
 	return ["The checkpoint is retired. This branch uses its text summary from here on."];
 }

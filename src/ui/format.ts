@@ -1,3 +1,5 @@
+export const NO_NATIVE = "this route has no native compaction";
+
 export function row(label: string, text: string): string {
 	return `  ${label.padEnd(14)}${text}`;
 }

@@ -1,68 +1,56 @@
-import { UNUSED_USAGE } from "../core/job/job.ts";
-import { chooseAdapter } from "../core/plan/plan.ts";
-import type { Choice } from "../core/registry.ts";
-import { resolveReplay } from "../core/replay/replay.ts";
-import type { Session } from "../core/session.ts";
+import type { Host } from "../core/host/host.ts";
+import type { Owners } from "../core/owners.ts";
+import { whyNotAhead } from "../core/policy/decide.ts";
+import type { SlotState, Snapshot } from "../core/policy/snapshot.ts";
+import { takeSnapshot } from "../core/snapshot.ts";
 import { modelName, type PiModel } from "../identity/route.ts";
 import { DEFAULT_SETTINGS, layersFor, type Settings } from "../settings/settings.ts";
-import { readBranch } from "../storage/branch.ts";
-import { type Compacted, readCompacted } from "../storage/compacted.ts";
-import { readDetails } from "../storage/details.ts";
-import { money, row, seconds, tokens } from "./format.ts";
+import type { Compacted } from "../storage/compacted.ts";
+import { money, NO_NATIVE, row, seconds, tokens } from "./format.ts";
 
-export async function statusReport(session: Session): Promise<string[]> {
-	const { model, sessionManager } = session.ctx;
+export async function statusReport(owners: Owners): Promise<string[]> {
+	const { host, slot } = owners;
+	const { model } = host.ctx;
 	if (!model) return ["No model is selected."];
-	const compacted = readCompacted(readBranch(sessionManager));
-	const unused = sessionManager
-		.getEntries()
-		.reduce(
-			(sum, entry) => sum + (entry.type === "usage" && entry.kind === UNUSED_USAGE ? entry.usage.cost.total : 0),
-			0,
-		);
+	const snapshot = await takeSnapshot(owners, model);
 	return [
 		"status",
 		row("Route", `${modelName(model)} (${model.api})`),
-		row("Endpoint", await hostOf(session, model)),
-		row("Protocol", describeChoice(session, await chooseAdapter(session, { model }))),
-		row("Next request", await describeNextRequest(session, compacted, model)),
-		...describeLastCompaction(compacted),
-		...(session.prepared ? [row("Prepared", describePrepared(session.prepared))] : []),
-		row("Unused work", money(unused)),
-		...describeSettings(session, model),
+		row("Endpoint", await hostOf(host, model)),
+		row("Protocol", describeChoice(snapshot)),
+		row("Next request", await describeNextRequest(owners, snapshot)),
+		...describeLastCompaction(snapshot.compacted),
+		row("Prepared", describePrepared(slot.state, snapshot)),
+		...describeSettings(host, model),
 	];
 }
 
 /** The host alone, since a path or a query can hold a key. */
-async function hostOf({ ctx }: Session, model: PiModel): Promise<string> {
+async function hostOf({ ctx }: Host, model: PiModel): Promise<string> {
 	const auth = await ctx.modelRegistry.getApiKeyAndHeaders(model);
 	return URL.parse((auth.ok && auth.baseUrl) || model.baseUrl)?.host ?? "set by the provider's environment variables";
 }
 
-function describeChoice({ settings }: Session, choice: Choice): string {
-	if ("adapter" in choice) {
-		return `${choice.adapter.id} (${settings.protocol === "auto" ? "the best match for this route" : "set by you"})`;
-	}
+function describeChoice({ settings, native, leftToOthers }: Snapshot): string {
 	if (settings.protocol === "none") return 'none, because "protocol" is "none"';
 	if (!settings.enabled) return 'none, because "enabled" is false';
-	return `none, because ${choice.reason ?? "no adapter claims this route"}`;
+	if (leftToOthers) return `none, because ${leftToOthers.reason}`;
+	if (settings.protocol === "summary") return "summary (set by you)";
+	if (native.type === "declined") return `summary, because ${native.reason ?? NO_NATIVE}`;
+	return `${native.adapter.id} (${settings.protocol === "auto" ? "the best match for this route" : "set by you"})`;
 }
 
-async function describeNextRequest(
-	session: Session,
-	compacted: Compacted | undefined,
-	model: PiModel,
-): Promise<string> {
+async function describeNextRequest({ replayer }: Owners, { compacted, model }: Snapshot): Promise<string> {
 	if (!compacted) return "the whole conversation, as nothing is compacted yet";
-	const replay = await resolveReplay(session, compacted, model);
-	if ("adapter" in replay) return "the checkpoint, then the recent messages";
+	const replay = await replayer.resolve(compacted, model);
+	if (replay.type === "checkpoint")
+		return `the checkpoint${replay.besideSummary ? " and the summary" : ""}, then the recent messages`;
 	return `${compacted.summary === undefined ? "a summary that will be rebuilt" : "the text summary"}, because ${replay.why}`;
 }
 
 function describeLastCompaction(compacted: Compacted | undefined): string[] {
 	if (!compacted) return [];
-	const { entry, importedFrom } = compacted;
-	const details = readDetails(entry.details);
+	const { entry, importedFrom, details } = compacted;
 	if (!details) return [row("Compacted by", importedFrom ?? (entry.fromHook ? "another extension or release" : "Pi"))];
 
 	const { checkpoint, fallbackReason, tokensAfter, elapsedMs, waitedMs } = details;
@@ -85,13 +73,16 @@ function describeLastCompaction(compacted: Compacted | undefined): string[] {
 	];
 }
 
-function describePrepared({ isRunning, hasFailed }: NonNullable<Session["prepared"]>): string {
-	if (isRunning) return "the next compaction is being made";
-	return hasFailed ? "it failed, so the next compaction starts afresh" : "the next compaction is ready";
+function describePrepared({ type }: SlotState, snapshot: Snapshot): string {
+	if (type === "running") return "the next compaction is being made";
+	if (type === "failed") return "it failed, so the next compaction starts afresh";
+	if (type !== "empty") return "the next compaction is ready";
+	const reason = whyNotAhead(snapshot);
+	return reason ? `nothing ahead of time, because ${reason}` : "nothing yet";
 }
 
-function describeSettings(session: Session, model: PiModel): string[] {
-	const layers = layersFor(session.layers, model);
+function describeSettings({ store }: Host, model: PiModel): string[] {
+	const layers = layersFor(store.layers, model);
 	const inForce = Object.keys(DEFAULT_SETTINGS).flatMap((key) => {
 		const layer = layers.findLast(({ values }) => key in values);
 		return layer ? [{ ...layer, key: key as keyof Settings }] : [];

@@ -1,0 +1,89 @@
+import type { SessionBeforeCompactEvent, SessionBeforeCompactResult } from "@earendil-works/pi-coding-agent";
+import { findOverride } from "../settings/pi-compactor.ts";
+import { readBranch } from "../storage/branch.ts";
+import { readCompacted } from "../storage/compacted.ts";
+import type { Details } from "../storage/details.ts";
+import { type Declined, declined, type Result } from "../storage/result.ts";
+import { isObject } from "../strings.ts";
+import type { Host } from "./host/host.ts";
+import type { Owners } from "./owners.ts";
+import { currentSituation } from "./snapshot.ts";
+
+/** A compaction has been saved. Pi's event can name an older entry with the same summary, so the branch is read. */
+export async function confirm({ host, slot, replayer }: Owners): Promise<void> {
+	const { state } = slot;
+	const details = readCompacted(readBranch(host.ctx.sessionManager))?.details;
+	const isOurs = state.type === "offered" && details !== undefined && details === state.details;
+	if (isOurs) {
+		slot.complete();
+		warnOfShortcomings(host, state.result, details);
+	} else {
+		slot.drop("another compaction came first");
+		if (state.type === "offered") host.reportRival("another extension");
+	}
+	await replayer.announce();
+	host.notices.afterCompaction(
+		host.neighbours.compactionAnnounced,
+		isOurs && host.settings.notify ? newsOf(details) : undefined,
+	);
+}
+
+/** Remembers which of the extensions that Pi has just asked really compact, and names the first of them. */
+export function noteRivals({ host, routes }: Owners): void {
+	const { enabled, protocol } = host.settings;
+	const isOverridden = findOverride(host.pi, host.ctx) !== undefined;
+	for (const { path, name, loadsLater } of isOverridden ? [] : host.neighbours.compactors) {
+		const { answers } = host.neighbours;
+		const answer = answers.get(path);
+		if (!answers.has(path) || (isObject(answer) && answer.cancel)) continue;
+		// Even an empty answer replaces an earlier one.
+		const compacts = isObject(answer) && (loadsLater || answer.compaction !== undefined);
+		routes.noteCompacts(path, compacts);
+		if (compacts && enabled && protocol !== "none") host.reportRival(name);
+	}
+}
+
+/** We have no summary. Pi's own compaction takes over, unless it would mistake a placeholder for the history. */
+export function fallBack(
+	host: Host,
+	event: SessionBeforeCompactEvent,
+	reason: string,
+): SessionBeforeCompactResult | undefined {
+	const compacted = readCompacted(readBranch(host.ctx.sessionManager));
+	if (compacted?.summary !== undefined) event.preparation.previousSummary = compacted.summary;
+	if (!compacted || compacted.summary !== undefined) {
+		host.warn(`No summary could be made (${reason}), so Pi's own compaction runs.`);
+		return undefined;
+	}
+	const problem = `${compacted.importedFrom} left only a placeholder, and no real summary could be made (${reason})`;
+	if (host.settings.allowLossyNativeFallback) {
+		host.notices.alert(`${problem}. Compacting anyway, as allowed: the model can no longer read that history.`);
+		return undefined;
+	}
+	host.notices.alert(
+		`Compaction was cancelled: ${problem}. Nothing is lost. Run /compact again, perhaps on another model, or set ` +
+			'"allowLossyNativeFallback": true to go on without that history.',
+	);
+	return { cancel: true };
+}
+
+export function warnNoCheckpoint(host: Host, { reason, notice }: Declined): void {
+	if (!reason || notice === "never") return;
+	const text = `Compacting to a text summary without a checkpoint: ${reason}.`;
+	if (notice === "always") host.notices.warnOnce(text);
+	else host.warn(text);
+}
+
+function warnOfShortcomings(host: Host, { native }: Result, { fallbackReason, tokensAfter }: Details): void {
+	warnNoCheckpoint(host, native.type === "declined" ? native : declined(fallbackReason));
+	const { model } = host.ctx;
+	const threshold = model ? currentSituation(host, model).threshold : 0;
+	if (threshold > 0 && tokensAfter > threshold) {
+		host.warn("Compacting frees too little on this window. Lower Pi's compaction.keepRecentTokens or reserveTokens.");
+	}
+}
+
+function newsOf({ checkpoint, tokensAfter }: Details): string {
+	const form = checkpoint ? `a ${checkpoint.protocol} checkpoint and a summary` : "a summary";
+	return `Compacted into ${form}: about ${tokensAfter} tokens remain.`;
+}

@@ -1,0 +1,14 @@
+/** How core reaches the user. */
+export interface Notices {
+	/** Shown every time. */
+	alert(text: string): void;
+	/** Shown once per distinct text. */
+	warnOnce(text: string): void;
+	inform(...lines: string[]): void;
+	/** A compaction begins. The terminal clears the chat when one ends, and with it the warnings shown from here on. */
+	keepWarnings(): void;
+	/** Shows those warnings again, and then the news if any, once Pi is done announcing the compaction. */
+	afterCompaction(announced: Promise<unknown>, news: string | undefined): void;
+	/** The status line shows the first of these parts that has a text. */
+	setStatus(part: "activity" | "slot" | "history", text: string | undefined): void;
+}

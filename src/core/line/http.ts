@@ -1,0 +1,94 @@
+import { promisify } from "node:util";
+import { zstdCompress } from "node:zlib";
+import { createParser } from "eventsource-parser";
+import ky, { isHTTPError, isNetworkError, isResponseSizeError } from "ky";
+import { Type } from "typebox";
+import { Value } from "typebox/value";
+import type { Reply, WireRequest } from "../../contract.ts";
+import { Failure } from "../../failure.ts";
+import { httpFailure, textFailure } from "./provider-failure.ts";
+
+const MAX_REPLY_MIB = 64;
+
+const Envelope = Type.Object({
+	error: Type.Object({
+		message: Type.String(),
+		code: Type.Optional(Type.Unknown()),
+		details: Type.Optional(Type.Unknown()),
+	}),
+});
+
+export interface PostOptions {
+	signal: AbortSignal;
+	compress: boolean;
+	isFinalEvent(event: unknown): boolean;
+}
+
+/** Sends a native request once, and reads its reply. */
+export async function post({ url, headers, body }: WireRequest, options: PostOptions): Promise<Reply> {
+	const json = JSON.stringify(body);
+	const finished = new AbortController();
+	try {
+		const response = await ky.post(url, {
+			headers: {
+				"content-type": "application/json",
+				...headers,
+				...(options.compress && { "content-encoding": "zstd" }),
+			},
+			body: options.compress ? await promisify(zstdCompress)(json) : json,
+			signal: AbortSignal.any([options.signal, finished.signal]),
+			retry: 0,
+			// The deadline is the signal's, and the idle timeout is in the global fetch that Pi installs.
+			timeout: false,
+			// A redirect would carry headers that hold credentials to another origin.
+			redirect: "manual",
+			maxResponseSize: MAX_REPLY_MIB * 2 ** 20,
+		});
+		return await readReply(response, options.isFinalEvent);
+	} catch (error) {
+		throw toFailure(error);
+	} finally {
+		finished.abort();
+	}
+}
+
+/** Gateways mislabel streams, so a reply is one if it holds events. It may stay open after the last of them. */
+async function readReply(response: Response, isFinalEvent: PostOptions["isFinalEvent"]): Promise<Reply> {
+	const events: unknown[] = [];
+	let text = "";
+	let isOver = false;
+	const parser = createParser({
+		onEvent({ data }) {
+			if (isOver || !data) return;
+			if (data !== "[DONE]") events.push(JSON.parse(data));
+			isOver = data === "[DONE]" || isFinalEvent(events.at(-1));
+		},
+	});
+	try {
+		for await (const chunk of response.body?.pipeThrough(new TextDecoderStream()) ?? []) {
+			if (events.length === 0) text += chunk;
+			parser.feed(chunk);
+			if (isOver) break;
+		}
+	} catch (error) {
+		if (!(error instanceof TypeError || isNetworkError(error))) throw error;
+		// The adapter says whether what arrived before the break is whole.
+		if (events.length === 0) throw textFailure("the reply was cut off", true);
+	}
+	return events.length > 0 || /^\s*(:|$)/.test(text) ? { events } : { json: JSON.parse(text) };
+}
+
+function toFailure(error: unknown): unknown {
+	if (error instanceof SyntaxError) return new Failure("route", "the reply is not JSON");
+	if (isResponseSizeError(error)) return new Failure("route", `the reply is larger than ${MAX_REPLY_MIB} MiB`);
+	// ky's message quotes the URL, which can hold a key.
+	if (isNetworkError(error)) return new Failure("timeout", "the connection failed or fell silent", { retryAfterMs: 0 });
+	return isHTTPError(error) ? httpFailure(error.response, errorText(error.data)) : error;
+}
+
+function errorText(body: unknown): string {
+	if (!Value.Check(Envelope, body)) return typeof body === "string" ? body : (JSON.stringify(body) ?? "");
+	const { message, code, details } = body.error;
+	const extra = details ? JSON.stringify(details) : code;
+	return extra ? `${message} (${extra})` : message;
+}

@@ -1,0 +1,127 @@
+import type { Adapter, CompactionRequest, Validation } from "../../contract.ts";
+import { Failure } from "../../failure.ts";
+import { findMismatch } from "../../identity/identity.ts";
+import { lazy } from "../../lazy.ts";
+import { withTypedPromptsOnly } from "../../protocols/responses-window.ts";
+import type { StoredCheckpoint } from "../../storage/details.ts";
+import { priced } from "../../usage.ts";
+import { captureRequest } from "../line/capture.ts";
+import type { Connection } from "../line/connection.ts";
+import type { Line } from "../line/line.ts";
+import { textFailure } from "../line/provider-failure.ts";
+import { acceptsPayloadOf } from "../policy/compaction-model.ts";
+import type { CheckpointOrder, Order } from "../policy/plan.ts";
+import type { Source, SourceRequest } from "./source.ts";
+
+const MAX_CHECKPOINT_MIB = 16;
+
+// Loaded apart from the rest, so that a missing `npm install` costs the checkpoint and not the summary.
+const http = lazy(() => import("../line/http.ts"));
+
+export interface Native {
+	checkpoint: StoredCheckpoint;
+	/** The readable text, from a protocol that yields it. */
+	summary: string | undefined;
+}
+
+type Accepted = Extract<Validation, { ok: true }>;
+
+/** Asks the provider for a checkpoint of the source request. */
+export function makeCheckpoint(order: Order, wanted: CheckpointOrder, source: Source, line: Line): Promise<Native> {
+	const deadline = line.startDeadline();
+	return line.race(requestCheckpoint(order, wanted, source, line, deadline), deadline);
+}
+
+async function requestCheckpoint(
+	order: Order,
+	wanted: CheckpointOrder,
+	source: Source,
+	line: Line,
+	signal: AbortSignal,
+): Promise<Native> {
+	const { adapter, maxTokens, priceFactor } = wanted;
+	const turn = await source.request;
+	if (!turn) throw new Failure("local", "there is no request to compact");
+	const connection = await chooseMaker(order, adapter, line);
+	const { model, route } = connection;
+	const { identity, wireModel } = await line.connector.identify(connection, adapter);
+	const ordinary = await captureRequest(connection, turn.messages, () => ({
+		...turn.payload,
+		...(wireModel !== undefined && { model: wireModel }),
+	}));
+	const built = adapter.buildRequest(ordinary.request, { instructions: order.instructions, route });
+	if (URL.parse(built.url)?.origin !== new URL(ordinary.request.url).origin) {
+		throw new Failure("route", `adapter "${adapter.id}" aimed its request at another origin`);
+	}
+
+	const { post } = await http();
+	const prompts = source.prompts();
+	const isFinalEvent = (event: unknown): boolean => adapter.isFinalEvent?.(event) ?? false;
+	const attempt = async (request: CompactionRequest): Promise<Accepted> => {
+		const reply = await post(request, { signal, compress: ordinary.isCompressed, isFinalEvent });
+		const validate = (retainedTokens: number): Validation =>
+			rescaled(adapter.validateResponse({ request, reply, budget: { retainedTokens, prompts } }), order.density);
+		const first = validate(wanted.retainedTokens / order.density);
+		if (first.usage) line.charge("native", model, priced(model, first.usage, priceFactor));
+		// A checkpoint that came out larger than expected may still fit without any retained text.
+		const result = first.ok && first.tokens >= maxTokens ? validate(0) : first;
+		if (!result.ok) throw textFailure(result.message, result.transient);
+		return result;
+	};
+	const send = (request: CompactionRequest): Promise<Accepted> => line.send(() => attempt(request), signal);
+	const { state, tokens, summary } = await send(built)
+		.catch((error: unknown) => send(withoutOptionalFields(built, error)))
+		.catch((error: unknown) => {
+			throw isRefusal(turn, error) ? new Failure("refused", error.message) : error;
+		});
+
+	// Saved as the JSON it will be after a restart, so that a live and a resumed session replay the same.
+	const json = JSON.stringify(withTypedPromptsOnly(state ?? null, prompts));
+	if (json.length > MAX_CHECKPOINT_MIB * 2 ** 20) {
+		throw new Failure("route", `the checkpoint is larger than ${MAX_CHECKPOINT_MIB} MiB`);
+	}
+	const checkpoint = { protocol: adapter.id, identity, model: model.id, tokens, state: JSON.parse(json) };
+	return { checkpoint, summary: summary?.trim() || undefined };
+}
+
+/** `compactionModel` makes the checkpoint only if it can take the request and the session's model can read the result. */
+export async function chooseMaker(
+	{ model, writer }: Pick<Order, "model" | "writer">,
+	adapter: Adapter,
+	line: Pick<Line, "connect" | "connector">,
+): Promise<Connection> {
+	const own = await line.connect(model);
+	if (writer.type !== "found" || !acceptsPayloadOf(writer.model, model)) return own;
+	const other = await line.connect(writer.model);
+	if ("reason" in adapter.claims(other.route)) return own;
+	const [issuer, reader] = await Promise.all([
+		line.connector.identify(other, adapter),
+		line.connector.identify(own, adapter),
+	]);
+	return findMismatch(issuer.identity, reader.identity) ? own : other;
+}
+
+/** The provider has counted what it wrote. An adapter can only estimate the text that is kept beside that. */
+function rescaled(result: Validation, density: number): Validation {
+	if (!result.ok) return result;
+	const counted = result.summary ? 0 : Math.min(result.tokens, result.usage?.output ?? 0);
+	return { ...result, tokens: Math.ceil(counted + (result.tokens - counted) * density) };
+}
+
+/** Rethrows the error unless it is about one of the optional fields. */
+function withoutOptionalFields(
+	{ optionalFields = [], ...request }: CompactionRequest,
+	error: unknown,
+): CompactionRequest {
+	const isNamed = (field: string): boolean =>
+		error instanceof Failure && error.status === 400 && new RegExp(`['"\`]${field}['"\`]`).test(error.message);
+	if (!optionalFields.some(isNamed)) throw error;
+	const fields = Object.entries(request.body).filter(([field]) => !optionalFields.includes(field));
+	return { ...request, body: Object.fromEntries(fields) };
+}
+
+/** The status comes first: a 5xx is transient whatever its text says. */
+function isRefusal({ carried }: SourceRequest, error: unknown): error is Failure {
+	if (!(error instanceof Failure) || error.kind !== "route" || (error.status ?? 0) >= 500) return false;
+	return carried?.adapter.isRefusal(error.message) ?? false;
+}

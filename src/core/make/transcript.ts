@@ -1,0 +1,112 @@
+import type { AgentMessage } from "@earendil-works/pi-agent-core";
+import { getOverflowPatterns, type ModelsSimpleStreamOptions, type ModelThinkingLevel } from "@earendil-works/pi-ai";
+import { convertToLlm, generateSummaryWithUsage, serializeConversation } from "@earendil-works/pi-coding-agent";
+import { Failure } from "../../failure.ts";
+import type { PiModel } from "../../identity/route.ts";
+import { isSummary, type SummaryWishes } from "../../protocols/summary-prompt.ts";
+import { CHARACTERS_PER_TOKEN } from "../../tokens.ts";
+import type { Connection } from "../line/connection.ts";
+import type { Line } from "../line/line.ts";
+import { callModel } from "../line/model-call.ts";
+
+export interface Transcript extends SummaryWishes {
+	messages: AgentMessage[];
+	thinkingLevel: ModelThinkingLevel | undefined;
+	density?: number;
+	/** Lets other extensions edit each request. */
+	onPayload?: ModelsSimpleStreamOptions["onPayload"];
+}
+
+const PIECES_AT_ONCE = 4;
+/** Each round either halves the piece size or summarises the pieces, so this bounds what a bad model can cost. */
+const MAX_ROUNDS = 5;
+const ROOM_FOR_ANSWER = 12_000;
+/** Pi caps an answer at what is left of the window, less this. */
+const PI_SAFETY_TOKENS = 4096;
+/** For a virtual model that does not state its window. */
+const ASSUMED_WINDOW = 128_000;
+
+/** Pi's own summariser, on a transcript. A history that is larger than the window is summarised in pieces first. */
+export async function summariseTranscript(line: Line, connection: Connection, whole: Transcript): Promise<string> {
+	let { messages } = whole;
+	let length = pieceLength(connection.model, whole);
+	for (let round = 1; round <= MAX_ROUNDS; round++) {
+		const transcript = transcriptOf(messages);
+		try {
+			if (transcript.length <= length) return await summarise(line, connection, { ...whole, messages });
+			messages = await summarisePieces(line, connection, split(transcript, length), whole);
+		} catch (error) {
+			const isOverflow = error instanceof Error && getOverflowPatterns().some((pattern) => pattern.test(error.message));
+			if (!isOverflow) throw error;
+			length = Math.min(length, transcript.length) / 2;
+		}
+	}
+	throw new Failure("route", "the history could not be made to fit the window");
+}
+
+async function summarisePieces(
+	line: Line,
+	connection: Connection,
+	pieces: string[],
+	whole: Transcript,
+): Promise<AgentMessage[]> {
+	const label = (index: number): string => `part ${index + 1} of ${pieces.length} of the conversation`;
+	const summaries: AgentMessage[] = [];
+	const queue = pieces.entries();
+	const drain = async (): Promise<void> => {
+		for (const [index, piece] of queue) {
+			const messages = [asMessage(`This is ${label(index)}:\n\n${piece}`)];
+			const summary = await summarise(line, connection, { ...whole, messages, previousSummary: undefined });
+			summaries[index] = asMessage(`Summary of ${label(index)}:\n\n${summary}`);
+		}
+	};
+	await Promise.all(Array.from({ length: PIECES_AT_ONCE }, drain));
+	return summaries;
+}
+
+async function summarise(line: Line, connection: Connection, transcript: Transcript): Promise<string> {
+	const { messages, instructions, previousSummary, thinkingLevel, onPayload } = transcript;
+	const { text } = await generateSummaryWithUsage(
+		messages,
+		connection.model,
+		undefined,
+		undefined,
+		undefined,
+		line.signal,
+		instructions,
+		previousSummary,
+		thinkingLevel,
+		(_model, context, options) => callModel(line, connection, context, { ...options, onPayload }),
+	);
+	return checkSummary(text);
+}
+
+export function checkSummary(text: string): string {
+	if (!isSummary(text)) throw new Failure("route", "the answer is not a summary");
+	return text.trim();
+}
+
+function transcriptOf(messages: AgentMessage[]): string {
+	return serializeConversation(convertToLlm(messages));
+}
+
+/** In characters. */
+function pieceLength({ contextWindow }: PiModel, { previousSummary = "", density = 1 }: Transcript): number {
+	const window = contextWindow || ASSUMED_WINDOW;
+	const room =
+		(CHARACTERS_PER_TOKEN / Math.max(1, density)) *
+		Math.max(window / 8, window - PI_SAFETY_TOKENS - Math.min(ROOM_FOR_ANSWER, window / 4));
+	return Math.max(room / 4, room - previousSummary.length);
+}
+
+/** Evenly sized pieces that overlap a little, so that nothing is known only as two halves. */
+function split(text: string, maxLength: number): string[] {
+	const overlap = Math.floor(maxLength / 100);
+	const count = Math.ceil(text.length / (maxLength - overlap));
+	const step = Math.ceil(text.length / count);
+	return Array.from({ length: count }, (_, index) => text.slice(index * step, (index + 1) * step + overlap));
+}
+
+export function asMessage(content: string): AgentMessage {
+	return { role: "user", content, timestamp: 0 };
+}

@@ -1,0 +1,177 @@
+import type { AssistantMessage, ProviderHeaders } from "@earendil-works/pi-ai";
+import type { Payload } from "../../contract.ts";
+import { isSameModel, type PiModel } from "../../identity/route.ts";
+import { asAnswered } from "../../protocols/side-request.ts";
+import { type Branch, isFinishedReply, stepsOf } from "../../storage/branch.ts";
+import { readHiddenIds } from "../../storage/history.ts";
+import { appendRecord } from "../../storage/records.ts";
+import { stringsOf } from "../../strings.ts";
+import { estimateSteps } from "../../tokens.ts";
+import type { Host } from "../host/host.ts";
+import type { Outgoing, SentRequest, Turn } from "../policy/snapshot.ts";
+import { type Comparison, compare, wordsOf } from "./alterations.ts";
+
+const TURNS_PER_TAIL = 4;
+/** Pi copies the conversation for every request, so each remembered payload is a copy of its own. */
+const MAX_REMEMBERED_CHARACTERS = 12_000_000;
+
+interface Remembered extends Turn {
+	/** The size of the conversation in it, by Pi's estimate. */
+	position: number;
+}
+
+/** The turn whose request is being built or answered. */
+interface OpenTurn {
+	model: PiModel | undefined;
+	sent?: { request: SentRequest; branch: Branch; lacksKeptTail: boolean };
+	/** Any request after the reply has begun is a cache warm-up. */
+	hasReplyBegun: boolean;
+	lastEvent?: unknown;
+}
+
+/** Watches turns go out in their final form: what they held, their headers, and what other extensions kept from them. */
+export class Observer {
+	/** When the provider last saw this conversation, cache warm-ups included. */
+	lastRequestAt = 0;
+	readonly #host: Host;
+	readonly #headers = new Map<string, ProviderHeaders>();
+	#open: OpenTurn | undefined;
+	#turns: Remembered[] = [];
+	#latest: { sent: string[]; comparison: Comparison } | undefined;
+	#hiddenIds: Set<string> | undefined;
+
+	constructor(host: Host) {
+		this.#host = host;
+	}
+
+	/** Spaced out over Pi's kept tail, oldest first, all on one model and since one compaction. */
+	get turns(): readonly Turn[] {
+		return this.#turns;
+	}
+
+	get hasSeenTurn(): boolean {
+		return this.#latest !== undefined;
+	}
+
+	get hiddenIds(): ReadonlySet<string> {
+		this.#hiddenIds ??= readHiddenIds(this.#host.ctx.sessionManager.getEntries());
+		return this.#hiddenIds;
+	}
+
+	/** The hooks do not name the model. It is unknown if the selection has changed since the turn began. */
+	get model(): PiModel | undefined {
+		const selected = this.#host.ctx.model;
+		const began = this.#open?.model ?? selected;
+		return selected && began && isSameModel(selected, began) ? selected : undefined;
+	}
+
+	headersFor(model: PiModel): ProviderHeaders | undefined {
+		return this.#headers.get(model.provider);
+	}
+
+	/** Whether a payload holds words of the branch that the latest turn no longer sent. */
+	holdsHiddenText(payload: Payload): boolean {
+		if (!this.#latest?.comparison.altered.length) return false;
+		const stillSent = new Set(this.#latest.sent);
+		const gone = stringsOf(payload).filter((text) => !stillSent.has(text));
+		const { hiddenWords } = this.#latest.comparison;
+		return [...wordsOf(gone)].some((word) => hiddenWords().has(word));
+	}
+
+	beginTurn(): void {
+		this.#open = { model: this.#host.ctx.model, hasReplyBegun: false };
+	}
+
+	/** Handlers edit this object in place, so it also comes to hold the edits of extensions that load later. */
+	noteHeaders(headers: ProviderHeaders): void {
+		if (this.#open?.model) this.#headers.set(this.#open.model.provider, headers);
+	}
+
+	noteRequest(model: PiModel, branch: Branch, outgoing: Outgoing, lacksKeptTail: boolean): void {
+		this.lastRequestAt = Date.now();
+		if (!this.#open || this.#open.hasReplyBegun) return;
+		const request = {
+			...outgoing,
+			model,
+			leafId: branch.entries.at(-1)?.id,
+			compactionId: branch.compaction?.id,
+			blockedImages: this.#host.piSettings.getBlockImages(),
+			sentAt: this.lastRequestAt,
+		};
+		this.#open.sent = { request, branch, lacksKeptTail };
+	}
+
+	noteReplyBegun(): void {
+		if (this.#open) this.#open.hasReplyBegun = true;
+	}
+
+	noteStreamEvent(event: unknown): void {
+		if (this.#open) this.#open.lastEvent = event;
+	}
+
+	/** Closes the turn, and returns its request if that was seen. */
+	noteReply(reply: AssistantMessage): SentRequest | undefined {
+		const { sent: open, lastEvent } = this.#open ?? {};
+		this.#open = undefined;
+		if (!open) return undefined;
+		const { request, branch, lacksKeptTail } = open;
+		const sent = stringsOf(request.payload);
+		const steps = stepsOf(branch).filter((step) => !(step.kept && lacksKeptTail));
+		const answering = this.#host.ctx.modelRegistry.find(reply.provider, reply.model) ?? request.model;
+		this.#latest = {
+			sent,
+			comparison: compare(steps, sent, answering.input.includes("image") && !request.blockedImages),
+		};
+		this.#markHidden(this.#latest.comparison);
+
+		if (isFinishedReply(reply)) {
+			const turn = {
+				...request,
+				payload: asAnswered(request.payload, lastEvent),
+				reply,
+				position: estimateSteps(steps),
+			};
+			this.#remember(
+				turn,
+				sent.reduce((sum, text) => sum + text.length, 0),
+			);
+		}
+		return request;
+	}
+
+	/** What was seen of one branch says nothing about another. */
+	leaveBranch(): void {
+		this.#latest = undefined;
+		this.#turns = [];
+	}
+
+	/** After a restart no request has been seen, so only a mark can say that the branch is not what the model gets. */
+	#markHidden({ altered, unaltered }: Comparison): void {
+		const known = this.hiddenIds;
+		const hidden = altered.filter((id) => !known.has(id));
+		const shown = unaltered.filter((id) => known.has(id));
+		if (hidden.length > 0) appendRecord(this.#host.pi, "hidden", { ids: hidden });
+		if (shown.length > 0) appendRecord(this.#host.pi, "shown", { ids: shown });
+		for (const id of hidden) this.#hiddenIds?.add(id);
+		for (const id of shown) this.#hiddenIds?.delete(id);
+	}
+
+	/** Keeps the latest turn, and a few that reach back as far as Pi's tail does. */
+	#remember(turn: Remembered, characters: number): void {
+		const tail = this.#host.piSettings.getCompactionSettings(turn.model).keepRecentTokens;
+		const turns = this.#turns.filter(
+			({ model, compactionId, position }) =>
+				isSameModel(model, turn.model) && compactionId === turn.compactionId && position < turn.position,
+		);
+		const affordable = Math.floor(MAX_REMEMBERED_CHARACTERS / characters);
+		const spacing = tail / Math.max(1, Math.min(TURNS_PER_TAIL, affordable - 2));
+		const [beforeLast, last] = turns.slice(-2);
+		if (beforeLast && last && last.position - beforeLast.position < spacing) turns.pop();
+		turns.push(turn);
+
+		const isOldestNeedless = (): boolean =>
+			turns.length > affordable || turn.position - (turns[1]?.position ?? 0) >= tail;
+		while (turns.length > 1 && isOldestNeedless()) turns.shift();
+		this.#turns = turns;
+	}
+}

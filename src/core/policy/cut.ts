@@ -1,0 +1,66 @@
+import { convertToLlm } from "@earendil-works/pi-coding-agent";
+import { isFinishedReply, type Step } from "../../storage/branch.ts";
+import { estimateSteps } from "../../tokens.ts";
+
+/** A place to divide the conversation: everything before `index` is compacted, and the rest stays verbatim. */
+export interface Cut {
+	index: number;
+	/** By Pi's estimate, like its `keepRecentTokens`. */
+	tailTokens: number;
+}
+
+/** For each index, the end included: does every tool result from there on have its call from there on? */
+export function findWholeCuts(steps: readonly Step[]): boolean[] {
+	const orphans = findOrphans(steps);
+	const unmatched = new Set<string>();
+	let holdsOrphan = false;
+	const isWhole = steps.toReversed().map((step) => {
+		holdsOrphan ||= orphans.has(step);
+		if (step.message.role === "toolResult") unmatched.add(step.message.toolCallId);
+		for (const id of callsOf(step.message)) unmatched.delete(id);
+		return unmatched.size === 0 && !holdsOrphan;
+	});
+	return [...isWhole.reverse(), true];
+}
+
+/** Every cut that parts no result from its call, earliest first. The last keeps nothing. */
+export function listCuts(steps: readonly Step[]): Cut[] {
+	let tailTokens = estimateSteps(steps);
+	return findWholeCuts(steps).flatMap((isWhole, index) => {
+		const cut = { index, tailTokens };
+		tailTokens -= estimateSteps(steps.slice(index, index + 1));
+		return isWhole ? [cut] : [];
+	});
+}
+
+export function nearest<Candidate extends Cut>(cuts: Candidate[], tailTokens: number): Candidate | undefined {
+	const distance = (cut: Cut): number => Math.abs(cut.tailTokens - tailTokens);
+	return cuts.toSorted((first, second) => distance(first) - distance(second))[0];
+}
+
+/** A damaged session can hold a result that does not follow its call, which no provider accepts. */
+function findOrphans(steps: readonly Step[]): Set<Step> {
+	let open = new Set<string>();
+	const orphans = steps.filter(({ message }) => {
+		if (message.role === "toolResult") return !open.delete(message.toolCallId);
+		// At the next turn of either side, Pi closes every open call with a made-up result.
+		if (convertToLlm([message]).some(({ role }) => role !== "system")) open = new Set(callsOf(message));
+		return false;
+	});
+	return new Set(orphans);
+}
+
+export function withoutOrphans(steps: readonly Step[]): Step[] {
+	const orphans = findOrphans(steps);
+	return steps.map((step) => {
+		const { message } = step;
+		if (message.role !== "toolResult" || !orphans.has(step)) return step;
+		const label = { type: "text", text: `Result of an earlier ${message.toolName} call:` } as const;
+		return { ...step, message: { role: "user", content: [label, ...message.content], timestamp: message.timestamp } };
+	});
+}
+
+function callsOf(message: Step["message"]): string[] {
+	if (message.role !== "assistant" || !isFinishedReply(message)) return [];
+	return message.content.flatMap((part) => (part.type === "toolCall" ? [part.id] : []));
+}

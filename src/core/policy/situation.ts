@@ -1,0 +1,85 @@
+import { getCurrentSystemMessage, type Usage } from "@earendil-works/pi-ai";
+import { calculateContextTokens } from "@earendil-works/pi-coding-agent";
+import type { PiModel } from "../../identity/route.ts";
+import { type Branch, isConversation, isFinishedReply, type Step, stepsOf } from "../../storage/branch.ts";
+import { type Compacted, readCompacted } from "../../storage/compacted.ts";
+import { estimateMessage, estimateSteps, estimateText, inputTokens } from "../../tokens.ts";
+
+export interface Limits {
+	/** Whether Pi's automatic compaction is on. */
+	autoCompacts: boolean;
+	/** The context size above which Pi compacts. */
+	threshold: number;
+	/** The smaller size at which the user wants it done, if any. */
+	compactAt: number | undefined;
+	keepRecentTokens: number;
+}
+
+/** The conversation at one moment, and the limits that it is held to. */
+export interface Situation extends Limits {
+	model: PiModel;
+	branch: Branch;
+	compacted: Compacted | undefined;
+	/** The conversation since the last summary, without system messages. */
+	steps: Step[];
+	/** The system prompt and the tools. */
+	promptTokens: number;
+	/** The size that Pi compares with its threshold. */
+	contextTokens: number;
+	/** Tokens that the provider counts for each that Pi estimates. Chinese text has about four. */
+	density: number;
+}
+
+/** Less growth than this says more about the wire format than about the text. */
+const LEAST_SAMPLE_TOKENS = 2000;
+const DENSITY = { least: 0.5, most: 5 };
+
+export function readSituation(branch: Branch, model: PiModel, limits: Limits): Situation {
+	const all = stepsOf(branch);
+	const prompt = getCurrentSystemMessage(all.map((step) => step.message));
+	const promptTokens = prompt ? estimateMessage(prompt) : 0;
+	const steps = all.filter(isConversation);
+
+	const last = steps.findLastIndex((step) => !step.kept && usageOf(step));
+	const usage = usageOf(steps[last]);
+	const counted = usage ? calculateContextTokens(usage) : promptTokens + estimateText(branch.compaction?.summary ?? "");
+	return {
+		...limits,
+		model,
+		branch,
+		compacted: readCompacted(branch),
+		steps,
+		promptTokens,
+		contextTokens: counted + estimateSteps(steps.slice(last + 1)),
+		density: measureDensity(steps, branch.compaction ? undefined : promptTokens),
+	};
+}
+
+export function usageOf(step: Step | undefined): Usage | undefined {
+	const message = step?.message;
+	return message?.role === "assistant" && isFinishedReply(message) && inputTokens(message.usage) > 0
+		? message.usage
+		: undefined;
+}
+
+/** From the growth between requests, which leaves out a checkpoint of unknown size. */
+function measureDensity(steps: Step[], tokensBeforeFirst: number | undefined): number {
+	let previous = tokensBeforeFirst === undefined ? undefined : { counted: 0, kept: false };
+	let estimatedSince = tokensBeforeFirst ?? 0;
+	const growth = { counted: 0, estimated: 0 };
+	for (const step of steps) {
+		const usage = usageOf(step);
+		if (usage) {
+			const counted = inputTokens(usage);
+			if (previous?.kept === step.kept && counted > previous.counted) {
+				growth.counted += counted - previous.counted;
+				growth.estimated += estimatedSince;
+			}
+			previous = { counted, kept: step.kept };
+			estimatedSince = 0;
+		}
+		estimatedSince += estimateMessage(step.message);
+	}
+	if (growth.estimated < LEAST_SAMPLE_TOKENS) return 1;
+	return Math.min(DENSITY.most, Math.max(DENSITY.least, growth.counted / growth.estimated));
+}

@@ -1,0 +1,53 @@
+import { stepsFrom } from "../../storage/branch.ts";
+import { estimateSteps } from "../../tokens.ts";
+import type { Situation } from "./situation.ts";
+
+// A tail is measured by Pi's estimate, as `keepRecentTokens` is. Every other size is as the provider counts it.
+
+const SUMMARY_GUESS = 4000;
+/** A cut falls between requests, so it cannot always be where Pi's would. */
+const LEAST_SHARE_OF_TAIL = 0.75;
+/** A checkpoint that took more of the room that compacting frees would bring the next compaction much closer. */
+const CHECKPOINT_SHARE_OF_FREE_ROOM = 0.4;
+
+/** The context size at which this conversation is compacted. */
+export function limitOf({ compactAt, threshold }: Situation): number {
+	return compactAt ?? threshold;
+}
+
+/** The most that the conversation may grow between preparing a compaction and using it. */
+export function maxLead(limit: number): number {
+	return limit / 4;
+}
+
+/** The verbatim tail that begins at an entry. */
+export function tailFrom({ branch }: Situation, entryId: string): number {
+	return estimateSteps(stepsFrom(branch, entryId) ?? []);
+}
+
+/** The largest tail that fits into a size beside the prompt and a summary. */
+export function largestTail({ promptTokens, density }: Situation, size: number): number {
+	return size > 0 ? (size - promptTokens - Math.min(SUMMARY_GUESS, size / 8)) / density : Number.POSITIVE_INFINITY;
+}
+
+/** How short and how long a tail may be, where Pi's would be `wanted`. */
+export function tailBounds(situation: Situation, wanted: number): { least: number; most: number } {
+	const { model, threshold, keepRecentTokens, density } = situation;
+	const fitsWindow = largestTail(situation, model.contextWindow);
+	const usual = Math.max(wanted, keepRecentTokens);
+	const longer = Math.min(usual + maxLead(threshold) / density, largestTail(situation, threshold));
+	return {
+		least: LEAST_SHARE_OF_TAIL * Math.min(wanted, fitsWindow),
+		most: Math.min(fitsWindow, Math.max(longer, usual / LEAST_SHARE_OF_TAIL)),
+	};
+}
+
+/** What is left below the limit once only the prompt and a tail remain. */
+export function freeRoom(situation: Situation, tail: number): number {
+	return limitOf(situation) - situation.promptTokens - tail * situation.density;
+}
+
+/** Pi counts only the summary until the next reply, so it would not notice a checkpoint that leaves no room. */
+export function roomForCheckpoint(situation: Situation, tail: number): number {
+	return freeRoom(situation, tail) * CHECKPOINT_SHARE_OF_FREE_ROOM;
+}

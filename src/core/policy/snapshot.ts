@@ -1,0 +1,107 @@
+import type { AssistantMessage } from "@earendil-works/pi-ai";
+import type { Adapter, Payload, Route } from "../../contract.ts";
+import type { Identity } from "../../identity/identity.ts";
+import type { PiModel } from "../../identity/route.ts";
+import type { Settings } from "../../settings/settings.ts";
+import type { Coverage, Declined, Result, SavedResult } from "../../storage/result.ts";
+import type { Situation } from "./situation.ts";
+
+/** How a request carries the newest checkpoint. */
+export interface Carried {
+	adapter: Adapter;
+	/** The summary follows it, instead of giving way to it. */
+	besideSummary: boolean;
+}
+
+/** A request in its final form, after every extension's edits. */
+export interface Outgoing {
+	payload: Payload;
+	carried: Carried | undefined;
+	/** Why nothing can be compacted from it, if so. */
+	flaw: string | undefined;
+}
+
+/** A request that the model really got, tied to its place on the branch. */
+export interface SentRequest extends Outgoing {
+	model: PiModel;
+	leafId: string | undefined;
+	compactionId: string | undefined;
+	blockedImages: boolean;
+	sentAt: number;
+}
+
+export interface Turn extends SentRequest {
+	reply: AssistantMessage;
+}
+
+export type Choice = { type: "adapter"; adapter: Adapter } | Declined;
+
+/** What `compactionModel` names. */
+export type Writer = { type: "none" } | { type: "found"; model: PiModel } | { type: "unusable"; problem: string };
+
+/** Everything that a decision depends on, at one moment. */
+export interface Snapshot extends Situation {
+	now: number;
+	route: Route;
+	settings: Settings;
+	/** Set when compacting is somebody else's job. */
+	leftToOthers: Declined | undefined;
+	/** Why a request of ours would get in the way of a turn, if it would. */
+	whyNotBesideTurns: string | undefined;
+	native: Choice;
+	/** Who would read a checkpoint that was made now. */
+	identity: Identity | undefined;
+	/** The size of this model's last checkpoint, without retained text. */
+	lastCheckpointTokens: number | undefined;
+	writer: Writer;
+	/** How the next request carries the newest checkpoint. */
+	carried: Carried | undefined;
+	/** The newest result on the branch that was prepared for this model. */
+	saved: SavedResult | undefined;
+	/** Recent turns, oldest first. */
+	turns: readonly Turn[];
+	/** When the provider last saw this conversation, cache warm-ups included. */
+	lastRequestAt: number;
+	/** The entries that another extension keeps from the model. */
+	hiddenIds: ReadonlySet<string>;
+	/** Whether a turn has shown what other extensions do to this conversation. */
+	hasSeenTurn: boolean;
+	othersEditRequests: boolean;
+	seesFinalForm: boolean;
+	blocksImages: boolean;
+	/** Whether a payload holds text of the branch that the model no longer gets. */
+	holdsHiddenText(payload: Payload): boolean;
+}
+
+export type Occasion =
+	/** Pi asks for a compaction, and would itself keep everything from `firstKeptEntryId`. */
+	| {
+			type: "asked";
+			reason: "manual" | "threshold" | "overflow";
+			leafId: string | undefined;
+			firstKeptEntryId: string;
+			instructions: string | undefined;
+	  }
+	/** A reply has been saved. `mayBeLast` if there is a good chance that no more will follow on this branch. */
+	| { type: "reply"; mayBeLast: boolean }
+	/** A turn is complete, so an entry may be added without waiting for Pi to ask. */
+	| { type: "boundary" }
+	/** The session was opened, or the model, the branch or the settings changed. */
+	| { type: "moved" };
+
+export interface Job {
+	coverage: Coverage;
+	/** The request that it was made from. It is not known if it was rebuilt, or the result was read from the branch. */
+	payload: Payload | undefined;
+	/** It began because Pi asked, and not ahead of time. */
+	isAskedFor: boolean;
+}
+
+/** The one compaction under way. */
+export type SlotState =
+	| { type: "empty" }
+	| { type: "running"; job: Job }
+	| { type: "ready"; job: Job; result: Result; savedId: string | undefined }
+	/** Pi has been given its entry, and has not yet saved it. */
+	| { type: "offered"; job: Job; result: Result; details: object }
+	| { type: "failed"; job: Job; reason: string; isFinal: boolean };

@@ -1,0 +1,82 @@
+import { describe } from "../../failure.ts";
+import { findMismatch } from "../../identity/identity.ts";
+import { type PiModel, routeOf } from "../../identity/route.ts";
+import { keepsSummary } from "../../protocols/providers.ts";
+import type { Checkpoint } from "../../storage/checkpoint.ts";
+import type { Compacted } from "../../storage/compacted.ts";
+import type { Host } from "../host/host.ts";
+import type { Connector } from "../line/connector.ts";
+import type { Carried } from "../policy/snapshot.ts";
+import type { Registry } from "../registry/registry.ts";
+import type { Routes } from "../registry/routes.ts";
+
+/** A checkpoint that the route can read. */
+export interface Readable extends Carried {
+	type: "checkpoint";
+	checkpoint: Checkpoint;
+	/** The model's name as this route's payloads spell it. */
+	wireModel: unknown;
+}
+
+/** Why the summary is sent. A suspended checkpoint returns with its route. */
+export interface Unreadable {
+	type: "summary";
+	why: string;
+	isSuspended: boolean;
+}
+
+export interface RouteKnowledge {
+	host: Host;
+	registry: Registry;
+	routes: Routes;
+	connector: Connector;
+}
+
+export function unreadable(why: string, isSuspended = false): Unreadable {
+	return { type: "summary", why, isSuspended };
+}
+
+/** Whether this model, as the user reaches it now, is proven to read the checkpoint of a compaction. */
+export async function resolveReader(
+	{ host, registry, routes, connector }: RouteKnowledge,
+	{ entry, summary, checkpoint, retired, importedFrom }: Compacted,
+	model: PiModel | undefined,
+): Promise<Readable | Unreadable> {
+	if (!checkpoint) return unreadable("the last compaction holds no usable checkpoint");
+	if (retired !== undefined) return unreadable(`the checkpoint was retired (${retired})`);
+	if (!importedFrom && host.settings.protocol === "none") return unreadable('the protocol is set to "none"');
+	if (!host.neighbours.isInView) return unreadable("this Pi does not show what other extensions do to a request");
+	if (!model) return unreadable("the model changed during the turn");
+
+	const belongsElsewhere = (field: string): Unreadable =>
+		unreadable(`the checkpoint belongs to another ${field}`, true);
+	if (model.provider !== checkpoint.identity.provider) return belongsElsewhere("provider");
+	if (model.api !== checkpoint.identity.api) return belongsElsewhere("API");
+	if ((checkpoint.onlyModelId ?? model.id) !== model.id) return belongsElsewhere("model");
+	const reader = await registry.reader(routeOf(host.ctx.modelRegistry, model), checkpoint.protocol);
+	if (reader.type === "declined")
+		return unreadable(reader.reason ?? `${checkpoint.protocol} does not work on ${model.api}`, true);
+
+	let secrets: Iterable<string> = [];
+	try {
+		// Other formats never recorded extensions' headers, and their tail is dropped before those headers are known.
+		const connection = await connector.connect(model, { withTurnHeaders: !importedFrom });
+		secrets = connection.secrets;
+		const { identity, wireModel } = await connector.identify(connection, reader.adapter);
+		const mismatch = findMismatch(checkpoint.identity, identity);
+		if (mismatch) return belongsElsewhere(mismatch);
+		// Where the route binds to a model and the saved identity does not name one, its maker decides.
+		const isUnbound = identity.digests.model && !checkpoint.identity.digests.model;
+		if (isUnbound && (checkpoint.model ?? model.id) !== model.id) return belongsElsewhere("model");
+
+		const besideSummary = summary === entry.summary && needsSummary(routes, model, checkpoint.protocol);
+		return { type: "checkpoint", adapter: reader.adapter, checkpoint, wireModel, besideSummary };
+	} catch (error) {
+		return unreadable(`the route could not be identified (${describe(error, secrets)})`);
+	}
+}
+
+/** Whether this route is sent the summary as well as a checkpoint. */
+export function needsSummary(routes: Routes, model: PiModel, protocol: string): boolean {
+	return keepsSummary(model, protocol) || routes.hasLeftUnread(model);
+}

@@ -1,0 +1,134 @@
+import { describe, kindOf } from "../failure.ts";
+import type { Identity } from "../identity/identity.ts";
+import { isVirtual, modelName, type PiModel, routeOf } from "../identity/route.ts";
+import { isLocalServer } from "../protocols/providers.ts";
+import { compactAtTokens, leastCompactAt } from "../settings/compact-at.ts";
+import { findOverride } from "../settings/pi-compactor.ts";
+import { isFinishedReply, readBranch } from "../storage/branch.ts";
+import { type Declined, declined, readSavedResults } from "../storage/result.ts";
+import type { Host } from "./host/host.ts";
+import type { Owners } from "./owners.ts";
+import { findWriter } from "./policy/compaction-model.ts";
+import { readSituation, type Situation } from "./policy/situation.ts";
+import type { Choice, Snapshot } from "./policy/snapshot.ts";
+
+/** The cheap part of a snapshot, which is enough to tell whether a compaction is near. */
+export function currentSituation(host: Host, selected: PiModel): Situation {
+	const model = isVirtual(selected)
+		? { ...selected, contextWindow: answeringModel(host, selected).contextWindow }
+		: selected;
+	const { enabled: autoCompacts, reserveTokens, keepRecentTokens } = host.piSettings.getCompactionSettings(selected);
+	const threshold = model.contextWindow - reserveTokens;
+	const compactAt = readCompactAt(host, model, threshold, keepRecentTokens);
+	return readSituation(readBranch(host.ctx.sessionManager), model, {
+		autoCompacts,
+		threshold,
+		compactAt,
+		keepRecentTokens,
+	});
+}
+
+/** Asks every owner what it knows. This sends nothing. */
+export async function takeSnapshot(owners: Owners, selected: PiModel): Promise<Snapshot> {
+	const { host, observer, replayer, routes } = owners;
+	const { modelRegistry } = host.ctx;
+	const settings = host.store.for(selected);
+	const { native, identity } = await chooseNative(owners, selected);
+	const leftToOthers = findOtherCompactor(owners, selected, native);
+
+	const situation = currentSituation(host, selected);
+	const { compacted, branch } = situation;
+	const replay = compacted && (await replayer.resolve(compacted, selected));
+	const foundNoPlace = compacted !== undefined && replay?.type === "checkpoint" && replayer.foundNoPlace(compacted);
+	const wouldFindNoPlace = foundNoPlace && native.type === "adapter";
+	return {
+		...situation,
+		now: Date.now(),
+		route: routeOf(modelRegistry, selected),
+		settings,
+		leftToOthers,
+		whyNotBesideTurns: whyNotBesideTurns(owners, selected),
+		native:
+			leftToOthers ??
+			(wouldFindNoPlace ? declined("the previous checkpoint could not be placed in the request") : native),
+		identity,
+		lastCheckpointTokens: routes.recent(selected).checkpointTokens,
+		writer: findWriter(settings.compactionModel.trim(), selected, (provider, id) => modelRegistry.find(provider, id)),
+		carried: replay?.type === "checkpoint" && !foundNoPlace ? replay : undefined,
+		saved: readSavedResults(branch).findLast(({ result }) => result.coverage.model === modelName(selected)),
+		turns: observer.turns,
+		lastRequestAt: observer.lastRequestAt,
+		hiddenIds: observer.hiddenIds,
+		hasSeenTurn: observer.hasSeenTurn,
+		othersEditRequests: host.neighbours.editRequests,
+		seesFinalForm: host.neighbours.isInView,
+		blocksImages: host.piSettings.getBlockImages(),
+		holdsHiddenText: (payload) => observer.holdsHiddenText(payload),
+	};
+}
+
+/** Pi holds a virtual model to the limits of the one that it last routed to. */
+function answeringModel({ ctx }: Host, selected: PiModel): PiModel {
+	if (!isVirtual(selected)) return selected;
+	const last = readBranch(ctx.sessionManager).entries.findLast(
+		(entry) => entry.type === "message" && isFinishedReply(entry.message),
+	);
+	const reply = last?.type === "message" && last.message.role === "assistant" ? last.message : undefined;
+	return (reply && ctx.modelRegistry.find(reply.provider, reply.model)) ?? selected;
+}
+
+function readCompactAt(host: Host, model: PiModel, threshold: number, keepRecentTokens: number): number | undefined {
+	const setting = host.store.for(model).compactAt;
+	const tokens = compactAtTokens(setting, model.contextWindow);
+	if (tokens === undefined || tokens >= threshold) return undefined;
+	const least = leastCompactAt(keepRecentTokens);
+	if (tokens >= least) return tokens;
+	host.notices.warnOnce(
+		`"compactAt": ${JSON.stringify(setting)} leaves no room for work, so it is ignored. The least that would do is ${least}.`,
+	);
+	return undefined;
+}
+
+async function chooseNative(
+	{ host, registry, routes, lines }: Owners,
+	model: PiModel,
+): Promise<{ native: Choice; identity?: Identity }> {
+	const { enabled, protocol } = host.store.for(model);
+	if (!enabled || protocol === "none" || protocol === "summary") return { native: declined() };
+	const native = await registry.maker(routeOf(host.ctx.modelRegistry, model), protocol);
+	if (native.type === "declined") return { native };
+	const resting = routes.whyResting(model, native.adapter.id);
+	if (resting) return { native: resting };
+	try {
+		const { identity } = await lines.connector.identify(await lines.connector.connect(model), native.adapter);
+		return { native, identity };
+	} catch (error) {
+		// Any other failure is met again by the compaction, which reports it without the connection's secrets.
+		return { native: kindOf(error) === "local" ? declined(describe(error)) : native };
+	}
+}
+
+function findOtherCompactor({ host, routes }: Owners, model: PiModel, native: Choice): Declined | undefined {
+	const { enabled, protocol } = host.store.for(model);
+	if (!enabled || protocol === "none") return declined();
+	const override = findOverride(host.pi, host.ctx);
+	if (override) return declined(`${override} names a compaction model, so compaction is left to it`);
+
+	// Where we have no checkpoint to offer, the user chose the other one, unless it has shown that it only listens.
+	const rival = host.neighbours.compactors.find(({ path, loadsLater }) =>
+		native.type === "adapter" ? loadsLater && routes.compacts(path) : routes.compacts(path) !== false,
+	);
+	return (
+		rival &&
+		declined(`${rival.name} ${routes.compacts(rival.path) ? "compacts" : "may compact"} in its own way`, "never")
+	);
+}
+
+function whyNotBesideTurns({ host, routes }: Owners, model: PiModel): string | undefined {
+	if (routes.recent(model).isBusy) return "this route turned a turn away while a request of ours was open";
+	const isChosen = host.store.isSet("prepareAhead", model) && host.store.for(model).prepareAhead;
+	const isLocal = isLocalServer(answeringModel(host, model));
+	return isLocal && !isChosen
+		? 'a local server would make turns wait; set "prepareAhead": true if it has room'
+		: undefined;
+}

@@ -1,0 +1,93 @@
+import type { AgentMessage } from "@earendil-works/pi-agent-core";
+import type { Message, ModelsSimpleStreamOptions } from "@earendil-works/pi-ai";
+import { convertToLlm } from "@earendil-works/pi-coding-agent";
+import { Failure } from "../failure.ts";
+import { forProse } from "../protocols/side-request.ts";
+import { isConversation, readBranch, type Step, stepsOf } from "../storage/branch.ts";
+import { typedPrompts } from "../storage/history.ts";
+import { isObject } from "../strings.ts";
+import { captureRequest } from "./line/capture.ts";
+import type { Line } from "./line/line.ts";
+import { withoutRecord } from "./make/record.ts";
+import type { Source, SourceRequest } from "./make/source.ts";
+import type { Transcript } from "./make/transcript.ts";
+import type { Owners } from "./owners.ts";
+import { withoutOrphans } from "./policy/cut.ts";
+import { coversHidden, type Plan } from "./policy/plan.ts";
+import type { Outgoing, Snapshot } from "./policy/snapshot.ts";
+import { rebuildSummary } from "./replayer/placeholder.ts";
+
+/** The conversation up to a plan's cut, as other extensions let the model see it. */
+export function openSource(owners: Owners, snapshot: Snapshot, plan: Plan, line: Line): Source {
+	const { host } = owners;
+	const { branch, compacted, model, carried, blocksImages } = snapshot;
+	const all = stepsOf(branch);
+	const cut = all.findIndex((step) => step.id === plan.firstKeptEntryId);
+	const covered = cut < 0 ? all : all.slice(0, cut);
+	const toLlm = (messages: AgentMessage[]): Message[] =>
+		convertToLlm(messages).map((message) => (blocksImages ? withoutImages(message) : message));
+
+	let rebuilding: Promise<string> | undefined;
+	const realSummary = async (): Promise<string | undefined> => {
+		if (!compacted) return undefined;
+		rebuilding ??= compacted.summary === undefined ? rebuildSummary(host, line, model, compacted) : undefined;
+		return withoutRecord(compacted.summary ?? (await rebuilding) ?? "");
+	};
+
+	/** As after a restart: Pi serialises the branch, and it passes through every hook that a turn would. */
+	const rebuild = async (): Promise<Outgoing> => {
+		if (!carried) await realSummary();
+		const connection = await line.connect(model);
+		const messages = await host.neighbours.contextHooks(withoutOrphans(covered).map((step) => step.message));
+		const { payload } = await captureRequest(connection, toLlm(messages), undefined, thinkingOf(all[cut]));
+		const outgoing = await owners.replayer.finishRequest(payload, readBranch(host.ctx.sessionManager), model);
+		if (carried && !outgoing.carried)
+			throw new Failure("local", "the previous checkpoint could not be placed in the request");
+		if (snapshot.holdsHiddenText(outgoing.payload))
+			throw new Failure("local", "another extension hides part of this conversation");
+		return outgoing;
+	};
+
+	const request = async (): Promise<SourceRequest> => {
+		const outgoing = plan.turn ?? (await line.race(rebuild()));
+		if (outgoing.flaw) throw new Failure("local", outgoing.flaw);
+		const messages = toLlm(withoutOrphans(covered).map((step) => step.message));
+		return { payload: forProse(outgoing.payload), carried: outgoing.carried, messages };
+	};
+
+	const transcript = async (): Promise<Transcript> => {
+		const messages = covered.filter(isConversation).map((step) => step.message);
+		const plain = { messages, previousSummary: await realSummary(), thinkingLevel: host.ctx.thinkingLevel };
+		if (!coversHidden(snapshot, plan.firstKeptEntryId)) return plain;
+		// Pi's own transcript meets no hooks. Ours does where they are known to hide something.
+		const { neighbours } = host;
+		const onPayload = async (payload: unknown): Promise<unknown> => {
+			const edited = await neighbours.payloadHooks(payload);
+			return isObject(edited) ? forProse(edited) : edited;
+		};
+		return { ...plain, messages: await neighbours.contextHooks(messages), onPayload };
+	};
+
+	const needsRequest = plan.turn !== undefined || plan.native.type === "wanted";
+	const pending = needsRequest ? request() : undefined;
+	// Whoever needs it reports the failure.
+	pending?.catch(() => undefined);
+	return {
+		request: pending,
+		previousSummary: compacted?.summary && withoutRecord(compacted.summary),
+		prompts: () => typedPrompts(host.ctx.sessionManager.getBranch()),
+		transcript,
+	};
+}
+
+/** The level at which the reply after the cut was asked for. */
+function thinkingOf(step: Step | undefined): ModelsSimpleStreamOptions {
+	const level = step?.message.role === "assistant" ? step.message.thinkingLevel : undefined;
+	return level && level !== "off" ? { reasoning: level } : {};
+}
+
+function withoutImages(message: Message): Message {
+	if ((message.role !== "user" && message.role !== "toolResult") || typeof message.content === "string") return message;
+	const notice = { type: "text", text: "Image reading is disabled." } as const;
+	return { ...message, content: message.content.map((part) => (part.type === "image" ? notice : part)) };
+}

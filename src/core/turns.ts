@@ -1,0 +1,70 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import type { AssistantMessage } from "@earendil-works/pi-ai";
+import { modelName } from "../identity/route.ts";
+import { isRateLimit } from "../provider-errors.ts";
+import { isFinishedReply, readBranch } from "../storage/branch.ts";
+import { isObject } from "../strings.ts";
+import type { PayloadHooks } from "./host/runner.ts";
+import type { Owners } from "./owners.ts";
+import type { SentRequest } from "./policy/snapshot.ts";
+import { wasLeftUnread } from "./policy/unread.ts";
+import { resumeTurn } from "./replayer/healing.ts";
+import { currentSituation } from "./snapshot.ts";
+
+/** For the provider to notice that our requests have closed. */
+const GIVE_WAY_MS = 100;
+
+/** Runs in place of Pi's payload hooks: the checkpoint goes in before all of them, and the result is seen after all. */
+export async function sendTurn(
+	{ host, observer, replayer }: Owners,
+	payload: unknown,
+	hooks: PayloadHooks,
+): Promise<unknown> {
+	const { model } = observer;
+	if (!model || !isObject(payload)) return hooks(payload);
+	const branch = readBranch(host.ctx.sessionManager);
+	const lacksKeptTail = replayer.dropsKeptTail;
+	const outgoing = await replayer.finishRequest(payload, branch, model);
+	observer.noteRequest(model, branch, outgoing, lacksKeptTail);
+	return outgoing.payload;
+}
+
+/** Learns what a reply says about the request that it answers. */
+export async function noteReply(owners: Owners, reply: AssistantMessage): Promise<void> {
+	const { observer, replayer } = owners;
+	const request = observer.noteReply(reply);
+	if (!request) return;
+	if (isFinishedReply(reply)) {
+		replayer.noteSuccess(request);
+		noticeUnreadCheckpoint(owners, request, reply);
+	} else if (reply.stopReason === "error") {
+		replayer.heal(request, reply);
+		if (isRateLimit(reply.errorMessage ?? "")) await giveWay(owners, request, reply);
+	}
+}
+
+function noticeUnreadCheckpoint(
+	{ host, routes, observer }: Owners,
+	{ carried, model }: SentRequest,
+	{ usage }: AssistantMessage,
+): void {
+	if (!carried || carried.besideSummary || !wasLeftUnread(currentSituation(host, model), usage, observer.hiddenIds))
+		return;
+	routes.noteUnread(model);
+	host.warn(
+		`${modelName(model)} seems not to have read the checkpoint, so the summary is sent beside it from here on.`,
+	);
+}
+
+/** A provider that takes few requests at once has turned the user's away, perhaps because ours held its place. */
+async function giveWay(
+	{ host, routes, slot }: Owners,
+	{ model, sentAt }: SentRequest,
+	reply: AssistantMessage,
+): Promise<void> {
+	if (!slot.hasRunAheadSince(sentAt)) return;
+	routes.noteBusy(model);
+	if (slot.state.type === "running") slot.drop("a turn needed its place");
+	resumeTurn(host, reply);
+	await sleep(GIVE_WAY_MS);
+}

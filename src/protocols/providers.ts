@@ -1,0 +1,38 @@
+import { BlockList, isIP } from "node:net";
+import type { PiModel } from "../identity/route.ts";
+import { RESPONSES_APIS } from "./responses.ts";
+
+/** These read their own checkpoints. Any other provider may pass a request on to who knows where. */
+const MAKERS = ["openai", "openai-codex", "azure", "xai", "github-copilot", "anthropic"];
+
+const LOCAL_NAME = /^[^.]+$|\.(localhost|local|lan|internal)$/;
+const LOCAL_RANGES = ["0.0.0.0/32", "127.0.0.0/8", "10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "100.64.0.0/10"];
+
+export function isGateway({ provider }: PiModel): boolean {
+	return !MAKERS.includes(provider);
+}
+
+/**
+ * Whether the summary stays after the checkpoint, so that a gateway that drops the item loses nothing that Pi would
+ * have kept. On a maker's own route, text before the kept messages would cost them their reasoning.
+ */
+export function keepsSummary(model: PiModel, protocol: string): boolean {
+	return isGateway(model) && RESPONSES_APIS.includes(model.api) && protocol !== "context-management";
+}
+
+/** Such a server answers one request at a time, so one of ours would queue ahead of the user's turn. */
+export function isLocalServer({ provider, cost, baseUrl }: PiModel): boolean {
+	if (provider === "llama.cpp") return true;
+	const host = URL.parse(baseUrl)?.hostname;
+	if (!host || cost.input > 0 || cost.output > 0) return false;
+	if (!isIP(host)) return LOCAL_NAME.test(host);
+	const ranges = new BlockList();
+	for (const [network = "", bits] of LOCAL_RANGES.map((range) => range.split("/")))
+		ranges.addSubnet(network, Number(bits));
+	return ranges.check(host);
+}
+
+/** Copilot bills a request that ends in a user message as one more prompt, unless told that the agent sent it. */
+export function sideRequestHeaders({ provider }: PiModel): Record<string, string> {
+	return provider === "github-copilot" ? { "X-Initiator": "agent" } : {};
+}

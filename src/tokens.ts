@@ -1,0 +1,28 @@
+import type { AgentMessage } from "@earendil-works/pi-agent-core";
+import type { Usage } from "@earendil-works/pi-ai";
+import { estimateTokens } from "@earendil-works/pi-coding-agent";
+
+/** Pi's estimate. What a provider really counts is this times a conversation's `density`. */
+export const CHARACTERS_PER_TOKEN = 4;
+
+/** Messages never change, and every reply asks about all of them again. */
+const estimates = new WeakMap<AgentMessage, number>();
+
+export function estimateText(text: string): number {
+	return Math.ceil(text.length / CHARACTERS_PER_TOKEN);
+}
+
+export function estimateMessage(message: AgentMessage): number {
+	const tokens = estimates.get(message) ?? estimateTokens(message);
+	estimates.set(message, tokens);
+	return tokens;
+}
+
+export function estimateSteps(steps: readonly { message: AgentMessage }[]): number {
+	return steps.reduce((sum, step) => sum + estimateMessage(step.message), 0);
+}
+
+/** The size of a request, cached or not. */
+export function inputTokens({ input, cacheRead, cacheWrite }: Usage): number {
+	return input + cacheRead + cacheWrite;
+}
