@@ -1,5 +1,4 @@
 import { json } from "node:stream/consumers";
-import { registerRecall } from "../src/recall/tool.ts";
 import { Pi } from "../test/support/pi.ts";
 import { seedHistory } from "./recall-questions.ts";
 
@@ -9,7 +8,6 @@ const { seed, megabytes } = await json(process.stdin);
 let questions = [];
 const pi = await Pi.start({
 	window: 272_000,
-	extension: (api) => registerRecall(api, () => true),
 	seed(manager) {
 		// A copy, because a slice of a string would keep the whole source alive.
 		questions = structuredClone(seedHistory(manager, seed, megabytes * 1e6));
@@ -33,8 +31,8 @@ async function timed(request) {
 }
 
 const before = memory();
-// A call without arguments loads the code and reads nothing.
-const { ms: loadMs } = await timed({});
+// A call without arguments loads the code and reads nothing, which keeps the compiler out of the first search.
+await timed({});
 const answers = [];
 for (const { kind, query, right } of questions) {
 	const { ms, text } = await timed({ query });
@@ -43,5 +41,5 @@ for (const { kind, query, right } of questions) {
 	answers.push({ kind, ms, place });
 }
 const addedBytes = memory() - before;
-console.log(JSON.stringify({ entries: pi.branch.length, loadMs, addedBytes, answers }));
+console.log(JSON.stringify({ addedBytes, answers }));
 await pi.stop();

@@ -34,6 +34,7 @@ export async function recallReport() {
 				"First hit",
 				"First search",
 				"Later",
+				"Later, per MB",
 				"95th percentile",
 				"Memory",
 				"Targets",
@@ -59,6 +60,7 @@ function rowOf({ megabytes, limitMs = Infinity, runs, answers }) {
 		shareOf(answers, ({ place }) => place === 0),
 		ms(first),
 		ms(median(later)),
+		`${(median(later) / megabytes).toFixed(1)} ms`,
 		ms(later[Math.floor(later.length * 0.95)]),
 		`${Math.ceil(addedMegabytes)} MB`,
 		verdict({

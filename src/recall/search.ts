@@ -76,6 +76,11 @@ function caveats({ items }: Archive, sought: Sought[], betterInContext: Item[]):
 	return notes;
 }
 
+export function countOf({ hits, hasMore }: Findings): string {
+	if (hits.length === 0) return "no compacted match";
+	return hits.length === 1 && !hasMore ? "1 match" : `${hits.length}${hasMore ? "+" : ""} matches`;
+}
+
 /** The count is the same for every query, so it tells nothing about what is hidden. */
 export function withheldNote({ withheld: { size } }: Archive): string[] {
 	const count = size === 1 ? "1 entry is" : `${size} entries are`;
