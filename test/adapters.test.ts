@@ -6,7 +6,7 @@ import { json } from "node:stream/consumers";
 import { describe, test } from "node:test";
 import { registerAdapter } from "../src/adapter.ts";
 import { remoteV2 } from "../src/protocols/remote-v2.ts";
-import { remember } from "./emulator/model.ts";
+import { remember, summarise } from "./emulator/model.ts";
 import { Vault } from "./emulator/vault.ts";
 import { CHECKOUT } from "./support/cli.ts";
 import { assertNotices, assertOnCheckpoint, assertOnSummary } from "./support/expect.ts";
@@ -119,13 +119,13 @@ test("the example package compacts, replays and heals on an API that it defines 
 		const lines = body.lines.map((line) => (line.memo ? vault.open("memo", line.memo) : line));
 		if (lines.includes(undefined)) return response.writeHead(410).end("memo expired");
 		const text = remember(lines);
+		const answerTo = (prompt) => {
+			if (prompt.startsWith("<conversation>")) return summarise(lines, { sizes: { summary: 0 } });
+			return prompt.startsWith("Note") ? "OK" : text;
+		};
 		const folded = { memo: vault.seal("memo", { text }), tokensIn: 3000, tokensOut: 50 };
 		response.writeHead(200, { "content-type": "application/json" });
-		response.end(
-			JSON.stringify(
-				request.url === "/fold" ? folded : { text: body.lines.at(-1).text.startsWith("Note") ? "OK" : text },
-			),
-		);
+		response.end(JSON.stringify(request.url === "/fold" ? folded : { text: answerTo(body.lines.at(-1).text) }));
 	});
 	await once(server.listen(0, "127.0.0.1"), "listening");
 	t.after(() => server.close());

@@ -30,10 +30,18 @@ describe("no block is saved, and the call is still billed, when the reply holds"
 			assert.ok(details.nativeUsage.totalTokens > 0);
 			assertOnSummary(await pi.prompt(), facts);
 			assertNotices(pi, /no signed summary/);
-			// The emulator refuses a transcript that quotes thinking.
-			assert.equal(pi.emulator.last("transcript").error, undefined);
+			assert.equal(pi.emulator.last("summary").error, undefined);
 		});
 	}
+});
+
+test("a transcript quotes no thinking, which the provider would refuse", async (t) => {
+	const pi = await startPi(t, { route: "anthropic" });
+	const facts = await pi.chat();
+	for (const kind of ["native", "summary"]) pi.emulator.fail(kind, { status: 400 });
+	assert.ok((await pi.compact()).fromHook);
+	assert.equal(pi.emulator.last("transcript").error, undefined);
+	assertOnSummary(await pi.prompt(), facts);
 });
 
 test("usage is the sum over the iterations", async (t) => {
@@ -132,7 +140,7 @@ for (const route of ["anthropic", "anthropicLogin"]) {
 }
 
 test("on the text fallback, thinking is sent exactly as Pi alone sends it", async (t) => {
-	const pi = await startPi(t, { route: "anthropicLogin" });
+	const pi = await startPi(t, { route: "anthropicLogin", settings: { recall: false } });
 	await pi.chat();
 	pi.emulator.fail("native", { status: 400 });
 	const { id } = await pi.compact();

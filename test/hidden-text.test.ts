@@ -32,8 +32,9 @@ for (const route of MAIN_ROUTES) {
 
 				await pi.restart();
 				await pi.session.navigateTree(leaf);
-				assert.ok(!(await pi.compact()).fromHook);
+				assert.doesNotMatch(JSON.stringify(await pi.compact()), /HIDDEN-1/);
 				assert.equal(pi.emulator.all("native").length, 1);
+				assert.doesNotMatch(pi.emulator.last("transcript").raw, /HIDDEN-1/);
 				assertNotices(pi, /another extension hides part of this conversation/);
 				assert.equal(pi.file.match(/pi-provider-compaction:hidden/g).length, 1);
 			});

@@ -85,9 +85,10 @@ for (const [name, sourceFor] of Object.entries(SOURCES)) {
 test("a checkout without its dependencies says to run npm install, and loses nothing", async (t) => {
 	const { home, emulator } = await startHome(t, { settings: { notify: true } });
 	const copy = join(home.root, "copy");
-	for (const name of ["src", "package.json"]) cpSync(join(CHECKOUT, name), join(copy, name), { recursive: true });
+	for (const name of ["src", "index.ts", "package.json"])
+		cpSync(join(CHECKOUT, name), join(copy, name), { recursive: true });
 	const { stderr } = await runPi(home, [...WORK_TOOL, "-e", copy, "-p", LOOP]);
-	assert.match(stderr, /^(provider-compaction: .*run "npm install" in .*copy.*\n){2}$/);
+	assert.match(stderr, /^(provider-compaction: .*run "npm install" in .*copy.*\n){3}$/);
 	assertOnSummary(emulator.last(), ["TASK-1"]);
 });
 

@@ -43,7 +43,7 @@ describe("print mode", () => {
 		assert.equal(emulator.all("turn").length, 5);
 		assert.deepEqual(
 			halves(emulator).map(({ raw }) => raw.includes("xxxx")),
-			[false],
+			[false, false],
 		);
 	});
 

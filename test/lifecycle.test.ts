@@ -7,6 +7,12 @@ import { NATIVE_ROUTES, ROUTES } from "./support/routes.ts";
 for (const route of NATIVE_ROUTES) {
 	describe(route, () => {
 		const hasOwnText = route.startsWith("anthropic");
+		// As with Pi alone, a summary before the kept messages costs them their reasoning. So does a new tool on Azure,
+		// where Pi cannot declare one inline.
+		const assertKeepsReasoning = (pi, request) => {
+			const losesIt = route === "gateway" || (route === "azure" && pi.compactions.length === 1);
+			assert.equal(request.droppedThinking > 0, losesIt);
+		};
 
 		test("/compact saves a checkpoint and a real summary in one entry, with what each cost", async (t) => {
 			const pi = await startPi(t, { route });
@@ -26,7 +32,7 @@ for (const route of NATIVE_ROUTES) {
 			const next = await pi.prompt();
 			assertOnCheckpoint(next, facts);
 			assert.ok(factsOf(next).verbatim.includes("FACT-6"));
-			assert.equal(next.droppedThinking, 0);
+			assertKeepsReasoning(pi, next);
 			assert.doesNotMatch(pi.file, /s3cret|127\.0\.0\.1/);
 			assertNotices(pi);
 		});
@@ -47,7 +53,7 @@ for (const route of NATIVE_ROUTES) {
 			await pi.restart();
 			const resumed = await pi.prompt();
 			assert.deepEqual(resumed.lines.slice(0, live.length), live);
-			assert.equal(resumed.droppedThinking, 0);
+			assertKeepsReasoning(pi, resumed);
 			assertNotices(pi);
 		});
 
@@ -57,7 +63,7 @@ for (const route of NATIVE_ROUTES) {
 
 			assert.equal(pi.compactions.length, 3);
 			assertOnCheckpoint(last, ["TASK-1", ...Array.from({ length: 48 }, (_, step) => `PAGE-${step + 1}of48`)]);
-			assert.equal(last.droppedThinking, 0);
+			assertKeepsReasoning(pi, last);
 			assert.match(pi.compactions[2].summary, /TASK-1 PAGE-1of48/);
 			assert.equal(pi.branch.filter((entry) => entry.message?.role === "user").length, 1);
 			assertNotices(pi);
@@ -126,7 +132,7 @@ for (const route of NATIVE_ROUTES) {
 			assert.equal(pi.emulator.all("transcript").length, hasOwnText ? 0 : 1);
 			const next = await pi.prompt();
 			assertOnCheckpoint(next, facts);
-			assert.equal(next.droppedThinking, 0);
+			assertKeepsReasoning(pi, next);
 			assertNotices(pi);
 		});
 
@@ -174,7 +180,8 @@ for (const route of NATIVE_ROUTES) {
 				exchange.lines.filter((line) => line.text.includes("STEER-1")).map((line) => line.role);
 			assert.deepEqual(mentions(pi.emulator.last("native")), ["system"]);
 			if (!hasOwnText) assert.deepEqual(mentions(pi.emulator.last("summary")), ["user"]);
-			assert.deepEqual(mentions(await pi.prompt()), []);
+			// A gateway is sent the summary too, which the instructions were meant to shape.
+			assert.deepEqual(mentions(await pi.prompt()), route === "gateway" ? ["user"] : []);
 			assert.ok(!pi.branch.some((entry) => entry.type === "message" && JSON.stringify(entry).includes("STEER-1")));
 		});
 

@@ -169,14 +169,14 @@ async function compactRepeatedly(pi, times) {
 }
 
 test("three failures in a row rest the route until /reload, with one reminder", async (t) => {
-	const pi = await startPi(t, { route: "gateway" });
+	const pi = await startPi(t, { route: "azure" });
 	pi.emulator.fail("native", { status: 404, body: { detail: "Not Found" } });
 	await compactRepeatedly(pi, 5);
 	assert.equal(pi.emulator.all("native").length, 3);
-	assertNotices(pi, /HTTP 404/, /failed 3 times in a row on gateway\/gpt-6.2-sol, and rests until restart or \/reload/);
+	assertNotices(pi, /HTTP 404/, /failed 3 times in a row on azure\/gpt-6.2-sol, and rests until restart or \/reload/);
 
 	await pi.runtime.newSession();
-	await pi.use("gateway");
+	await pi.use("azure");
 	await compactRepeatedly(pi, 1);
 	assert.equal(pi.emulator.all("native").length, 3);
 

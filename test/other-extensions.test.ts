@@ -98,7 +98,8 @@ for (const route of NATIVE_ROUTES) {
 			.map((line) => line.text)
 			.join();
 		assert.deepEqual(system.match(/the (old|new) rule/g), ["the new rule"]);
-		assert.equal(after.droppedThinking, 0);
+		// On these, the changed tools, the summary or the changed prompt comes before the kept messages.
+		assert.equal(after.droppedThinking > 0, ["azure", "gateway", "chatgpt"].includes(route));
 		assertNotices(pi);
 	});
 }
@@ -145,10 +146,13 @@ for (const order of ["before", "after"]) {
 				await pi.compact().catch((error) => assert.match(error.message, /cancelled/));
 			}
 			const unused = pi.branch.filter((entry) => entry.kind === "compaction_unused");
-			assert.equal(unused.length, order === "after" ? 4 : 0);
+			// We pay once to learn that it overrules us. A cancellation may not be repeated.
+			assert.equal(unused.length, order === "before" ? 0 : name === "cancel" ? 4 : 2);
+			const conflict = /conflicts with <inline:\d>.*under "providers"/;
+			const successes = [/Compacted into a remote-v2 checkpoint/, /Compacted into/];
 			if (name === "cancel") assertNotices(pi);
-			else if (order === "after") assertNotices(pi, /conflicts with another extension.*under "providers"/);
-			else assertNotices(pi, /Compacted into a remote-v2 checkpoint/, /Compacted into/);
+			else if (order === "after") assertNotices(pi, conflict);
+			else assertNotices(pi, ...(handler === ownSummary ? [conflict] : []), ...successes);
 		});
 	}
 }

@@ -9,6 +9,7 @@ import { filler } from "./support/work-tool.ts";
 
 const PAGES = Array.from({ length: 15 }, (_, step) => `PAGE-${step + 1}of15`);
 const unused = (entries) => entries.filter((entry) => entry.kind === "compaction_unused");
+const prepared = (entries) => entries.filter((entry) => entry.kind === "compaction_prepared");
 const halves = (pi) => pi.emulator.all("native", "summary");
 
 /** Stops about 3,000 tokens under the threshold, with a compaction prepared or, if `held`, still running. */
@@ -24,7 +25,7 @@ async function nearThreshold(t, { held, ...options } = {}) {
 
 for (const route of [...MAIN_ROUTES, "anthropic"]) {
 	test(`on ${route} the compaction that Pi asks for has already been made`, async (t) => {
-		const { pi, cross } = await nearThreshold(t, { route });
+		const { pi, cross } = await nearThreshold(t, { route, settings: { recall: route !== "azure" } });
 		const requests = halves(pi).length;
 		pi.emulator.hold("native", "summary", "transcript");
 		await cross();
@@ -33,7 +34,7 @@ for (const route of [...MAIN_ROUTES, "anthropic"]) {
 		assert.equal(halves(pi).length, requests);
 		const next = await pi.prompt();
 		assertOnCheckpoint(next, [...PAGES, "OVER-1"]);
-		assert.equal(next.droppedThinking, 0);
+		assert.equal(next.droppedThinking > 0, route === "gateway");
 		assert.deepEqual(unused(pi.branch), []);
 		assertNotices(pi);
 	});
@@ -65,7 +66,7 @@ test("crossing on a final answer starts no turn, and crossing in a tool loop con
 	assert.equal(pi.branch.filter((entry) => entry.message?.role === "user").length, 3);
 });
 
-describe("a prepared result is dropped, and its cost recorded, when", () => {
+describe("a prepared result is not used, and its cost is recorded once, when", () => {
 	const firstResult = (pi) => pi.branch.find((entry) => entry.message?.role === "toolResult").id;
 	const cases = {
 		"an edit touches what it covers": async ({ pi, cross }) => {
@@ -110,7 +111,11 @@ describe("a prepared result is dropped, and its cost recorded, when", () => {
 			const run = await nearThreshold(t, { route: "codex", pi: { transport: "sse" } });
 			const [native] = run.pi.emulator.all("native");
 			await act(run);
-			const recorded = unused(run.pi.session.sessionManager.getEntries());
+			const entries = run.pi.session.sessionManager.getEntries();
+			const first = entries.find((entry) => entry.customType === "pi-provider-compaction:prepared");
+			assert.ok(run.pi.compactions.every(({ details }) => details.preparedId !== first.id));
+			assert.deepEqual(unused(entries), []);
+			const recorded = prepared(entries.slice(0, entries.indexOf(first)));
 			assert.equal(recorded.length, 2);
 			assert.ok(
 				recorded.some(
@@ -188,7 +193,7 @@ test("a job whose native half failed still spares the wait", async (t) => {
 for (const [name, options] of Object.entries({
 	"prepareAhead is off": { settings: { prepareAhead: false } },
 	"Pi's automatic compaction is off": { pi: { compaction: { enabled: false } } },
-	"no adapter claims the route": { route: "other" },
+	"the extension is switched off": { settings: { enabled: false } },
 })) {
 	test(`nothing is prepared when ${name}`, async (t) => {
 		const pi = await startPi(t, options);
@@ -200,7 +205,10 @@ for (const [name, options] of Object.entries({
 
 test("nothing is prepared on the first turn after /tree", async (t) => {
 	const { pi } = await nearThreshold(t);
-	await pi.session.navigateTree(pi.branch.at(-2).id);
+	const saved = pi.branch.findIndex((entry) => entry.kind === "compaction_prepared");
+	await pi.session.navigateTree(
+		pi.branch.slice(0, saved).findLast((entry) => entry.message?.role === "assistant").parentId,
+	);
 	await pi.prompt();
 	await sleep(50);
 	assert.equal(halves(pi).length, 2);

@@ -58,7 +58,7 @@ for (const route of MAIN_ROUTES) {
 		await until(() => pi.emulator.all("native", "summary").length === 2);
 		release();
 		assert.ok((await compacting).details.checkpoint);
-		assert.equal(pi.emulator.last("summary").body.tool_choice, "none");
+		assert.equal(pi.emulator.last("summary").body.tool_choice === "none", route === "openai");
 	});
 
 	test(`on ${route} file lists are carried across compactions, in the details and in the text`, async (t) => {
@@ -75,7 +75,8 @@ for (const route of MAIN_ROUTES) {
 
 		assert.deepEqual([details.readFiles, details.modifiedFiles], [["c.txt"], ["b.txt", "a.txt"]]);
 		assert.match(summary, /<read-files>\nc.txt\n<\/read-files>\n\n<modified-files>\na.txt\nb.txt\n<\/modified-files>$/);
-		assert.match(pi.emulator.last("summary").lines.at(-1).text, /<previous-summary>\n## Goal\nFACT-1/);
+		const sent = pi.emulator.last("summary").lines.map((line) => line.text);
+		assert.equal(sent.join().match(/<(previous-)?summary>\n## Goal\nFACT-1/g).length, 1);
 	});
 }
 
@@ -128,7 +129,7 @@ test("two compactions close together, then a restart, lose nothing", async (t) =
 });
 
 test("a finished instruction is never the last word: the real recent exchange follows the checkpoint", async (t) => {
-	const pi = await startPi(t, { route: "gateway" });
+	const pi = await startPi(t, { route: "azure" });
 	await pi.prompt("Delete the temporary files, once.");
 	for (let turn = 0; turn < 6; turn++) {
 		await pi.session.sendCustomMessage(

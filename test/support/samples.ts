@@ -37,7 +37,11 @@ function responses(provider, reply, refusals = ["400 invalid_encrypted_content"]
 }
 
 function messages() {
-	const block = { type: "compaction", content: "What happened so far.", signature: "c2lnbmVk" };
+	const block = {
+		type: "compaction",
+		content: "## Goal\nShip.\n## Progress\nHalf.\n## Key Decisions\nNone.\n## Next Steps\nGo on.",
+		signature: "c2lnbmVk",
+	};
 	const streamed = (content_block, stop_reason = "compaction") => ({
 		events: [
 			{ type: "content_block_start", content_block },

@@ -51,7 +51,7 @@ export function readSituation(branch: Branch, model: PiModel, limits: Limits): S
 		steps,
 		promptTokens,
 		contextTokens: counted + estimateSteps(steps.slice(last + 1)),
-		density: measureDensity(steps, branch.compaction ? undefined : promptTokens),
+		density: measureDensity(branch, steps, promptTokens),
 	};
 }
 
@@ -62,23 +62,30 @@ export function usageOf(step: Step | undefined): Usage | undefined {
 		: undefined;
 }
 
-/** From the growth between requests, which leaves out a checkpoint of unknown size. */
-function measureDensity(steps: Step[], tokensBeforeFirst: number | undefined): number {
-	let previous = tokensBeforeFirst === undefined ? undefined : { counted: 0, kept: false };
-	let estimatedSince = tokensBeforeFirst ?? 0;
+/** From the growth between one request and the next, which leaves out a checkpoint of unknown size. */
+function measureDensity({ entries, compaction }: Branch, steps: Step[], promptTokens: number): number {
+	const stepsById = Map.groupBy(steps, (step) => step.id);
 	const growth = { counted: 0, estimated: 0 };
-	for (const step of steps) {
-		const usage = usageOf(step);
-		if (usage) {
-			const counted = inputTokens(usage);
-			if (previous?.kept === step.kept && counted > previous.counted) {
-				growth.counted += counted - previous.counted;
-				growth.estimated += estimatedSince;
-			}
-			previous = { counted, kept: step.kept };
-			estimatedSince = 0;
+	let previous = compaction ? undefined : 0;
+	let estimatedSince = promptTokens;
+	for (const entry of entries) {
+		if (entry.type === "compaction" || entry.type === "context_edit" || entry.type === "model_change") {
+			// Sizes on either side of these cannot be compared, unless nothing has been counted yet.
+			previous = previous === 0 ? 0 : undefined;
 		}
-		estimatedSince += estimateMessage(step.message);
+		for (const step of stepsById.get(entry.id) ?? []) {
+			const usage = usageOf(step);
+			if (usage) {
+				const counted = inputTokens(usage);
+				if (previous !== undefined && counted > previous) {
+					growth.counted += counted - previous;
+					growth.estimated += estimatedSince;
+				}
+				previous = counted;
+				estimatedSince = 0;
+			}
+			estimatedSince += estimateMessage(step.message);
+		}
 	}
 	if (growth.estimated < LEAST_SAMPLE_TOKENS) return 1;
 	return Math.min(DENSITY.most, Math.max(DENSITY.least, growth.counted / growth.estimated));
