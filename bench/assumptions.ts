@@ -2,7 +2,14 @@
 import { between, randomSource } from "./random.ts";
 
 /** In tokens. Where Pi cuts inside a turn, it makes a second, short call for that turn's beginning. */
-export const SIZES = { summary: 3100, splitTurn: 500, checkpoint: 14_200 };
+export const SIZES = {
+	summary: 3100,
+	splitTurn: 500,
+	checkpoint: 14_200,
+	// Only the simulation needs these two. They are about what the real Pi sends.
+	systemPrompt: 1400,
+	instruction: 300,
+};
 
 const FIRST_TOKEN_MS = 3000;
 const SUMMARY_MS = 45_000;

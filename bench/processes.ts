@@ -23,4 +23,10 @@ export async function inProcess(script, input) {
 	}
 }
 
-export const throughPi = (day, setup) => inProcess("replay-process.ts", { day, setup });
+export class ReplayFailed extends Error {}
+
+export async function throughPi(day, setup) {
+	const account = await inProcess("replay-process.ts", { day, setup });
+	if (account.failure) throw new ReplayFailed(`The replay of ${JSON.stringify(setup)} stopped: ${account.failure}`);
+	return account;
+}

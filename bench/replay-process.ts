@@ -2,5 +2,6 @@ import { json } from "node:stream/consumers";
 import { replay } from "./replay.ts";
 
 const { day, setup } = await json(process.stdin);
-console.log(JSON.stringify(await replay(day, setup)));
+const outcome = await replay(day, setup).catch((error) => ({ failure: error.message }));
+console.log(JSON.stringify(outcome));
 process.exit();

@@ -2,15 +2,11 @@
 import assert from "node:assert/strict";
 import { Type } from "typebox";
 import { Pi } from "../test/support/pi.ts";
-import { filler } from "../test/support/work-tool.ts";
 import { accountFor, modelOf, piCompactionOf } from "./accounts.ts";
 import { callTimes, SIZES } from "./assumptions.ts";
 import { onVirtualClock, SHORTEST_TIMER_MS } from "./clock.ts";
+import { answerOf, promptText, resultText, textOf } from "./texts.ts";
 
-/** The emulator counts `[{"name":"work","arguments":{"part":0}}]` as output. */
-const TOKENS_PER_CALL = 10;
-
-const textOf = (label, tokens) => `${label} ${filler(Math.max(0, tokens * 4 - label.length - 2))}.`;
 const isSplitTurn = ({ kind, raw }) => kind === "transcript" && raw.includes("[What did the user ask for?]");
 
 /** The parts of the model and of the tool. `next` is the reply that the model will give when it is next asked. */
@@ -23,11 +19,7 @@ class Script {
 
 	respond = (exchange) => {
 		if (isSplitTurn(exchange)) return { text: textOf("## Original Request", SIZES.splitTurn) };
-		if (exchange.kind !== "turn") return undefined;
-		const { output } = this.day[this.next++];
-		const calls = this.day[this.next]?.results.map((_, part) => ({ name: "work", arguments: { part } })) ?? [];
-		const text = textOf(`Reply ${this.next}`, output - calls.length * TOKENS_PER_CALL);
-		return calls.length > 0 ? { text, calls } : { text };
+		return exchange.kind === "turn" ? answerOf(this.day, this.next++) : undefined;
 	};
 
 	latencyMs = (exchange) => {
@@ -44,9 +36,8 @@ class Script {
 			description: "Does one step of the work.",
 			parameters: Type.Object({ part: Type.Number() }),
 			execute: async (_id, { part }) => {
-				const { results, idleMs } = this.day[this.next];
-				if (part === 0) await this.sleep(idleMs);
-				return { content: [{ type: "text", text: textOf(`Result ${this.next}.${part}`, results[part]) }], details: {} };
+				if (part === 0) await this.sleep(this.day[this.next].idleMs);
+				return { content: [{ type: "text", text: resultText(this.day, this.next, part) }], details: {} };
 			},
 		});
 }
@@ -80,12 +71,16 @@ export function replay(day, setup, onRequest = undefined) {
 			assert.ok(pi.session.model.baseUrl.startsWith(pi.emulator.url), "the model does not point at the emulator");
 			const start = Date.now();
 			while (script.next < day.length) {
-				const { prompt, idleMs, compactsFirst } = day[script.next];
+				const { idleMs, compactsFirst } = day[script.next];
 				await sleep(idleMs);
 				if (compactsFirst) await pi.compact();
-				await pi.prompt(textOf(`Prompt ${script.next}`, prompt));
+				const reply = await pi.tryPrompt(promptText(day, script.next));
+				assert.ok(reply.stopReason === "stop", `reply ${script.next + 1} failed: ${reply.errorMessage}`);
 			}
 			assert.deepEqual(pi.errors, []);
+			// After a refusal Pi would compact by itself, and the figures would be those of the fallback.
+			const refused = pi.emulator.rejected().find(({ kind }) => kind !== "turn");
+			assert.ok(!refused, `a ${refused?.kind} request was refused: ${refused?.error}`);
 			return accountFor(day, setup, {
 				elapsedMs: Date.now() - start,
 				requests: pi.emulator.exchanges.filter((exchange) => exchange.usage),

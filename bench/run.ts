@@ -2,6 +2,7 @@
 import { availableParallelism, cpus } from "node:os";
 import { VERSION } from "@earendil-works/pi-coding-agent";
 import { BadInput, readOptions, usage } from "./options.ts";
+import { ReplayFailed } from "./processes.ts";
 import { sessionReport } from "./session-report.ts";
 
 const PARTS = {
@@ -30,7 +31,7 @@ async function run(options) {
 try {
 	await run(readOptions(process.argv.slice(2), Object.keys(PARTS)));
 } catch (error) {
-	if (!(error instanceof BadInput)) throw error;
+	if (!(error instanceof BadInput || error instanceof ReplayFailed)) throw error;
 	console.error(error.message);
-	process.exitCode = 1;
+	process.exit(1);
 }
