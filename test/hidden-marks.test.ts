@@ -84,7 +84,9 @@ for (const order of ORDERS) {
 		const hinter = (api) => api.on("context", ({ messages }) => ({ messages: [...messages, hint()] }));
 		const pi = await startPi(t, { [order]: [REDACTORS.context, hinter] });
 		await pi.prompt("The password is HIDDEN-1.");
-		await pi.approachThreshold();
+		// The hint is the last message, so the scripted model would start no tool loop.
+		await pi.chat(2);
+		await pi.prompt(filler(4 * 43_000));
 		await pi.chat(2);
 		await pi.crossThreshold();
 

@@ -65,7 +65,9 @@ for (const order of ORDERS) {
 			test(`on ${route}, its other edits reach the compaction, which reads the cache`, async (t) => {
 				const edit = replacesInPayload(/Does one step of the work/g, "Takes one stride");
 				const pi = await startPi(t, { route, [order]: [edit] });
-				await pi.work(6, 12_000);
+				// Pi's summariser would read all of this, so a transcript is never the cheaper way.
+				await pi.prompt(filler(60_000));
+				await pi.chat(3);
 				await pi.compact();
 				assert.deepEqual(pi.emulator.all("transcript"), []);
 				for (const request of sideRequests(pi)) {
