@@ -27,6 +27,18 @@ for (const route of ["anthropic", "anthropicLogin"]) {
 	});
 }
 
+test("a checkpoint is not put into a payload that names another model than it was made for", async (t) => {
+	const env = { AZURE_OPENAI_DEPLOYMENT_NAME_MAP: "gpt-6.2-sol=blue" };
+	const { pi, facts } = await startCompacted(t, { route: "azure", env });
+	assert.ok((await pi.prompt()).hasCheckpoint);
+
+	// Pi reads this at every request, and no event says that it has changed.
+	process.env.AZURE_OPENAI_DEPLOYMENT_NAME_MAP = "gpt-6.2-sol=green";
+	await assertRecalls(pi, facts);
+	const { model, hasCheckpoint } = pi.emulator.last();
+	assert.deepEqual([model, hasCheckpoint], ["green", false]);
+});
+
 describe("a result that was prepared on top of a checkpoint is dropped when that checkpoint is retired", () => {
 	const ways = {
 		"by the user": (pi) => pi.command("retire"),
