@@ -35,9 +35,13 @@ export function listArms(account: Account, { protocol, compactionModel }: Option
 	if (!compactionModel) return arms;
 
 	const compactor = findCompactor(account, compactionModel);
-	const base = notApplicable ? summary : checkpoint;
-	const settings = { ...base.settings, compactionModel: modelName(compactor) };
-	return [...arms, { ...base, name: `${base.form} by ${compactor.id}`, settings, compactor }];
+	const byCompactor = [summary, checkpoint].map((arm) => ({
+		...arm,
+		name: `${arm.form} by ${compactor.id}`,
+		settings: { ...arm.settings, compactionModel: modelName(compactor) },
+		compactor,
+	}));
+	return [...arms, ...byCompactor];
 }
 
 function whyNoCheckpoint({ model, runtime }: Account, protocol: string): string | undefined {

@@ -47,14 +47,17 @@ export async function runEvaluation(bench: Bench, plan: Plan, options: Options):
 	const titled = (title: string): Bench => ({ ...bench, progress: (step) => bench.progress(`${title}: ${step}`) });
 	const samples: Results["samples"] = [];
 	const liveTest: Results["liveTest"] = [];
+	const notApplicable = new Map(plan.arms.map((arm) => [arm.name, arm.notApplicable]));
 	let stopped: string | undefined;
 	try {
 		for (const [index, { arm, seed, estimate }] of plan.samples.entries()) {
+			if (notApplicable.get(arm.name)) continue;
 			budget.reserve(estimate);
 			const own = titled(`[${index + 1}/${plan.samples.length}] ${arm.name}, seed ${seed}`);
 			const sample = await runSample(own, arm, makeConversation(seed, options.tokens));
-			samples.push({ seed, ...sample });
 			const { outcome } = sample;
+			if (outcome.type === "not applicable") notApplicable.set(arm.name, outcome.reason);
+			else samples.push({ seed, ...sample });
 			own.progress(outcome.type === "scored" ? `${fraction(outcome.unprompted.score.all)} right` : outcome.reason);
 		}
 		budget.reserve(plan.liveTest.estimate);
@@ -69,7 +72,7 @@ export async function runEvaluation(bench: Bench, plan: Plan, options: Options):
 		subscription: runtime.isUsingSubscription(model.provider),
 		piVersion: VERSION,
 		tokens: options.tokens,
-		arms: plan.arms.map(({ name, settings, notApplicable }) => ({ name, settings, notApplicable })),
+		arms: plan.arms.map(({ name, settings }) => ({ name, settings, notApplicable: notApplicable.get(name) })),
 		samples,
 		liveTest,
 		spent: budget.spent,

@@ -9,7 +9,7 @@ Measures what a model still knows after two compactions, on your own account.
 
   --model provider/id     the model, as for "pi --model"; add ":high" for a thinking level
   --stand-in              use a scripted provider on this machine, with no account
-  --compaction-model ID   add an arm in which this model compacts
+  --compaction-model ID   add arms in which this model compacts
   --protocol ID           the protocol of the checkpoint arms (default: auto)
   --runs N                conversations for each arm (default: 3)
   --tokens N              the size of a conversation (default: 60000)

@@ -75,7 +75,7 @@ function overviewRow({ name, notApplicable }: Results["arms"][number], samples: 
 }
 
 function scoreRow({ arm, seed, outcome }: Results["samples"][number]): string[][] {
-	if (outcome.type === "void") return [];
+	if (outcome.type !== "scored") return [];
 	const { unprompted, prompted } = outcome;
 	const tallies = [...KINDS, "all" as const].map((kind) => fraction(unprompted.score[kind]));
 	return [[arm, String(seed), ...tallies, String(unprompted.searches), prompted ? secondAttempt(prompted) : "-"]];

@@ -25,7 +25,9 @@ type Outcome =
 	/** `prompted` is a second attempt, after the model was told to search for what it had left open. */
 	| { type: "scored"; unprompted: Attempt; prompted: Attempt | undefined }
 	/** The arm did not get what it is named for, so a score would mislead. */
-	| { type: "void"; reason: string };
+	| { type: "void"; reason: string }
+	/** No run of this arm could get it. */
+	| { type: "not applicable"; reason: string };
 
 /** One conversation in one arm. */
 export interface Sample {
@@ -46,8 +48,11 @@ export function runSample(bench: Bench, arm: Arm, conversation: Conversation): P
 			if (arm.form === "whole") continue;
 			bench.progress(`compaction ${compactions.length + 1} of ${conversation.halves.length}`);
 			const { entry, ...cost } = await session.compact();
-			const checkpointTokens = readDetails(entry.details)?.checkpoint?.tokens;
+			const { tokens: checkpointTokens, model: maker } = readDetails(entry.details)?.checkpoint ?? {};
 			compactions.push({ summaryTokens: Math.ceil(entry.summary.length / 4), checkpointTokens, ...cost });
+			if (arm.compactor && maker && maker !== arm.compactor.id) {
+				return finish({ type: "not applicable", reason: `on this route ${maker} makes its own checkpoint` });
+			}
 			const flaw = findFlaw(arm, entry, session);
 			if (flaw) return finish({ type: "void", reason: bench.account.describe(flaw) });
 		}

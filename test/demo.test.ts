@@ -6,7 +6,7 @@ import { CHECKOUT } from "./support/cli.ts";
 
 /** The demo's rows, each as its title, the cell of Pi alone and that of the extension. */
 async function runDemo(...args) {
-	const command = ["--import", "tsx", "scripts/demo.ts", ...args];
+	const command = ["scripts/demo.ts", ...args];
 	const { stdout } = await promisify(execFile)(process.execPath, command, { cwd: CHECKOUT });
 	const [, ...rows] = stdout
 		.split("\n\n")[1]

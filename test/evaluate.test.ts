@@ -23,7 +23,7 @@ async function startUser(t, { character = ORDINARY, ...options } = {}) {
 	mkdirSync(temporary);
 
 	function start(args, { input = "", env = {} } = {}) {
-		const command = ["--import", "tsx", "evaluate/main.ts", ...SMALL, "--json", json, ...args];
+		const command = ["evaluate/main.ts", ...SMALL, "--json", json, ...args];
 		const child = spawn(process.execPath, command, { cwd: CHECKOUT, env: { ...home.env, ...env } });
 		t.after(() => child.kill("SIGKILL"));
 		if (input !== null) child.stdin.end(input);
@@ -74,17 +74,24 @@ test("--stand-in says what it is, tells the arms apart, and leaves the user's pr
 	const haveCheckpoints = (arm) => compactions(arm).map(({ checkpointTokens }) => checkpointTokens > 0);
 	assert.deepEqual(haveCheckpoints("summary"), [false, false]);
 	assert.deepEqual(haveCheckpoints("checkpoint"), [true, true]);
-	assert.ok(compactions("checkpoint by gpt-6-luna")[0].dollars < compactions("checkpoint")[0].dollars);
+	assert.ok(compactions("summary by gpt-6-luna")[0].dollars < compactions("summary")[0].dollars);
+	assert.match(stdout, /- checkpoint by gpt-6-luna is not applicable: on this route gpt-6.2-sol makes its own/);
 	assert.deepEqual(liveResults(results), ["passed", "passed", "passed"]);
-	assert.match(stderr, /\[7\/7\] checkpoint by gpt-6-luna, seed 1: compaction 2 of 2/);
+	assert.match(stderr, /\[7\/8\] summary by gpt-6-luna, seed 1: compaction 2 of 2/);
 });
 
 test("a forgetful model scores low, and fails the live test", async (t) => {
 	const { evaluate } = await startUser(t, { character: { summary: 0, checkpoint: 0, unpromptedSearches: 0 } });
-	const { code, results } = await evaluate([...OPENAI, "--yes"]);
+	const { code, results } = await evaluate([
+		"--model",
+		"openai-codex/gpt-6.2-sol",
+		"--compaction-model",
+		"gpt-6-luna",
+		"--yes",
+	]);
 	assert.equal(rightIn(results, "uncompacted"), 48);
 	assert.equal(rightIn(results, "Pi alone"), 0);
-	for (const arm of ["summary", "checkpoint", "summary + recall", "checkpoint + recall"]) {
+	for (const arm of ["summary", "checkpoint", "summary + recall", "checkpoint + recall", "checkpoint by gpt-6-luna"]) {
 		// The rules are in the user's own words, which the extension keeps without the model's help.
 		assert.equal(rightIn(results, arm), rightIn(results, arm, "rule"), arm);
 	}
@@ -102,7 +109,7 @@ test("it uses the user's login and thinking level, and neither obeys nor changes
 	home.write("extensions/own.ts", 'throw new Error("it was loaded");');
 	const before = filesIn(home.agentDir);
 
-	const env = { TMPDIR: temporary, PI_PROVIDER_COMPACTION_ENABLED: "0", TSX_DISABLE_CACHE: "1" };
+	const env = { TMPDIR: temporary, PI_PROVIDER_COMPACTION_ENABLED: "0" };
 	const { code, stdout, stderr, results } = await evaluate(["--model", "anthropic/claude-opus-5-5"], {
 		input: "y\n",
 		env,
