@@ -159,7 +159,7 @@ test("any edit keeps every comment and every other key", async (t) => {
 		assert.deepEqual(errors, []);
 		assert.deepEqual(after.match(/note, \w+/g), before.match(/note, \w+/g));
 	});
-	fc.assert(property, { seed: 1, numRuns: 200 });
+	await fc.assert(property, { seed: 1, numRuns: 200 });
 });
 
 test("without a terminal UI it prints the path", async (t) => {
