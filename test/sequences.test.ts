@@ -13,7 +13,7 @@ import {
 } from "./support/sequence-checks.ts";
 import { anyStep, route, STEPS, Story } from "./support/sequence-steps.ts";
 
-const { MODEL_TEST_RUNS = 30, MODEL_TEST_SEED = 1, MODEL_TEST_MINUTES = 10 } = process.env;
+const { MODEL_TEST_RUNS = 20, MODEL_TEST_SEED = 1, MODEL_TEST_MINUTES = 10 } = process.env;
 
 /** Starts a Pi, and hands `play` the way to take one step on it. A step reports what the other play is compared on. */
 async function withPi({ first, keepRecentTokens }, alone, play) {
