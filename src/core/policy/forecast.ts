@@ -3,8 +3,11 @@ import { estimateMessage } from "../../tokens.ts";
 import type { Situation } from "./situation.ts";
 import { maxLead } from "./sizes.ts";
 
-/** Growth comes in bursts that no average foretells. At a usual pace, few of them outrun this many tokens. */
-const LEAST_LEAD = 32_000;
+/**
+ * Growth comes in bursts that no average foretells, so even a slow conversation gets this lead. A long tail costs less
+ * on a large window, where compactions are rare. The figures were tuned with `npm run bench -- pace`.
+ */
+const BURST_LEAD = { shareOfThreshold: 1 / 6, least: 24_000, most: 40_000 };
 const USUAL_COMPACTION_MS = 60_000;
 const SAMPLES = 40;
 
@@ -13,7 +16,10 @@ const SAMPLES = 40;
  * tail that later turns pay for. It is read from the branch, so it needs neither a running process nor usage reports.
  */
 export function lead(situation: Situation): number {
-	return Math.min(maxLead(situation.threshold), Math.max(LEAST_LEAD, growthWhileCompacting(situation)));
+	const { threshold } = situation;
+	const { shareOfThreshold, least, most } = BURST_LEAD;
+	const forBursts = Math.min(most, Math.max(least, threshold * shareOfThreshold));
+	return Math.min(maxLead(threshold), Math.max(forBursts, growthWhileCompacting(situation)));
 }
 
 /** The context size at which preparing begins. With `compactAt`, the tail that stays anyway is lead enough. */
