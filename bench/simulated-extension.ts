@@ -109,7 +109,9 @@ export class SimulatedExtension {
 		const wanted = plan.native.type === "wanted" ? plan.native : undefined;
 		const isOwnSummary = wanted?.adapter.summary.kind === "own";
 		if (wanted) provider.resend("native", plan, 0, isOwnSummary ? SIZES.summary : SIZES.checkpoint);
-		if (plan.appender && !isOwnSummary) provider.resend("summary", plan, SIZES.instruction, SIZES.summary);
+		// Where a checkpoint stands in for the last summary, the instruction brings that summary along.
+		const instruction = SIZES.instruction + (snapshot.carried ? SIZES.summary : 0);
+		if (plan.appender && !isOwnSummary) provider.resend("summary", plan, instruction, SIZES.summary);
 		else if (!isOwnSummary) {
 			const cut = snapshot.steps.findIndex(({ id }) => id === plan.firstKeptEntryId);
 			this.pi.summarise(snapshot.steps.slice(0, cut), SIZES.summary);
