@@ -1,11 +1,10 @@
-import { calculateCost, type Usage } from "@earendil-works/pi-ai";
+import { type Api, calculateCost, type Model, type Usage } from "@earendil-works/pi-ai";
 import type { TokenUsage } from "./contract.ts";
-import type { PiModel } from "./identity/route.ts";
 
 const NO_TOKENS: TokenUsage = { input: 0, output: 0, cacheRead: 0, cacheWrite: 0 };
 
 /** Tokens at the catalogue's prices, times a factor for the service tier. */
-export function priced(model: PiModel, tokens: Partial<TokenUsage>, factor = 1): Usage {
+export function priced(model: Model<Api>, tokens: Partial<TokenUsage>, factor = 1): Usage {
 	const parts = addParts(NO_TOKENS, { ...NO_TOKENS, ...tokens });
 	const totalTokens = parts.input + parts.output + parts.cacheRead + parts.cacheWrite;
 	const { cacheWrite1h } = tokens;

@@ -86,3 +86,27 @@ describe("pi-compactor's override", () => {
 		});
 	}
 });
+
+for (const [route, compactionModel] of [
+	["codex", LUNA],
+	["openai", LUNA],
+	["anthropic", "claude-haiku-4-5"],
+	["completions", "glm-5.2"],
+	["google", "gemini-2.5-flash"],
+]) {
+	test(`on ${route} compactionModel reads every tool result in full, as the model got it`, async (t) => {
+		const redactor = (api) =>
+			api.on("before_provider_request", ({ payload }) => {
+				const text = JSON.stringify(payload).replaceAll("PAGE-2of6", "[redacted]");
+				return { ...JSON.parse(text), ...(payload.config && { config: payload.config }) };
+			});
+		const pi = await startPi(t, { route, after: [redactor], settings: { compactionModel, protocol: "summary" } });
+		await pi.work(6, 12_000);
+		const { summary } = await pi.compact();
+
+		assert.deepEqual(modelsOf(pi, "summary", "transcript"), [compactionModel]);
+		assert.match(summary, /TASK-1 PAGE-1of6 PAGE-3of6 PAGE-4of6 /);
+		assert.doesNotMatch(pi.emulator.last("transcript").raw, /PAGE-2of6|chain of thought/);
+		assertNotices(pi);
+	});
+}

@@ -19,7 +19,7 @@ export async function confirm({ host, slot, replayer }: Owners): Promise<void> {
 		warnOfShortcomings(host, state.result, details);
 	} else {
 		slot.drop("another compaction came first");
-		if (state.type === "offered") host.reportRival("another extension");
+		if (state.type === "offered") host.reportRival();
 	}
 	await replayer.announce();
 	host.notices.afterCompaction(

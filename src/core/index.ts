@@ -12,6 +12,6 @@ export { noteReply };
 
 export function createCore(host: Host, registry: Registry, recall: RecallTool, isNewBranch: boolean): Core {
 	const owners = createOwners(host, registry);
-	host.neighbours.aroundPayloadHooks = (payload, hooks) => sendTurn(owners, payload, hooks);
+	host.neighbours.aroundPayloadHooks = (payload) => sendTurn(owners, payload);
 	return { ...owners, orchestrator: new Orchestrator(owners, recall, isNewBranch) };
 }

@@ -60,7 +60,7 @@ export async function takeSnapshot(owners: Owners, selected: PiModel): Promise<S
 		lastRequestAt: observer.lastRequestAt,
 		hiddenIds: observer.hiddenIds,
 		hasSeenTurn: observer.hasSeenTurn,
-		othersEditRequests: host.neighbours.editRequests,
+		othersEditRequests: host.neighbours.editsRequests,
 		seesFinalForm: host.neighbours.isInView,
 		blocksImages: host.piSettings.getBlockImages(),
 		holdsHiddenText: (payload) => observer.holdsHiddenText(payload),

@@ -38,7 +38,7 @@ export function openSource(owners: Owners, snapshot: Snapshot, plan: Plan, line:
 	const rebuild = async (): Promise<Outgoing> => {
 		if (!carried) await realSummary();
 		const connection = await line.connect(model);
-		const messages = await host.neighbours.contextHooks(withoutOrphans(covered).map((step) => step.message));
+		const messages = await host.neighbours.editContext(withoutOrphans(covered).map((step) => step.message));
 		const { payload } = await captureRequest(connection, toLlm(messages), undefined, thinkingOf(all[cut]));
 		const outgoing = await owners.replayer.finishRequest(payload, readBranch(host.ctx.sessionManager), model);
 		if (carried && !outgoing.carried)
@@ -61,11 +61,9 @@ export function openSource(owners: Owners, snapshot: Snapshot, plan: Plan, line:
 		if (!coversHidden(snapshot, plan.firstKeptEntryId)) return plain;
 		// Pi's own transcript meets no hooks. Ours does where they are known to hide something.
 		const { neighbours } = host;
-		const onPayload = async (payload: unknown): Promise<unknown> => {
-			const edited = await neighbours.payloadHooks(payload);
-			return isObject(edited) ? forProse(edited) : edited;
-		};
-		return { ...plain, messages: await neighbours.contextHooks(messages), onPayload };
+		const onPayload = async (payload: unknown): Promise<unknown> =>
+			isObject(payload) ? forProse(await neighbours.editPayload(payload)) : payload;
+		return { ...plain, messages: await neighbours.editContext(messages), onPayload };
 	};
 
 	const needsRequest = plan.turn !== undefined || plan.native.type === "wanted";

@@ -1,10 +1,9 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { AssistantMessage } from "@earendil-works/pi-ai";
+import type { Payload } from "../contract.ts";
 import { modelName } from "../identity/route.ts";
 import { isRateLimit } from "../provider-errors.ts";
 import { isFinishedReply, readBranch } from "../storage/branch.ts";
-import { isObject } from "../strings.ts";
-import type { PayloadHooks } from "./host/runner.ts";
 import type { Owners } from "./owners.ts";
 import type { SentRequest } from "./policy/snapshot.ts";
 import { wasLeftUnread } from "./policy/unread.ts";
@@ -15,17 +14,12 @@ import { currentSituation } from "./snapshot.ts";
 const GIVE_WAY_MS = 100;
 
 /** Runs in place of Pi's payload hooks: the checkpoint goes in before all of them, and the result is seen after all. */
-export async function sendTurn(
-	{ host, observer, replayer }: Owners,
-	payload: unknown,
-	hooks: PayloadHooks,
-): Promise<unknown> {
+export async function sendTurn({ host, observer, replayer }: Owners, payload: Payload): Promise<Payload> {
 	const { model } = observer;
-	if (!model || !isObject(payload)) return hooks(payload);
+	if (!model) return host.neighbours.editPayload(payload);
 	const branch = readBranch(host.ctx.sessionManager);
-	const lacksKeptTail = replayer.dropsKeptTail;
 	const outgoing = await replayer.finishRequest(payload, branch, model);
-	observer.noteRequest(model, branch, outgoing, lacksKeptTail);
+	observer.noteRequest(model, branch, outgoing);
 	return outgoing.payload;
 }
 

@@ -73,7 +73,7 @@ export class Host {
 	}
 
 	/** One notice per session, however the conflict comes to light. */
-	reportRival(name: string): void {
+	reportRival(name = "another extension"): void {
 		if (this.#hasReportedRival) return;
 		this.#hasReportedRival = true;
 		this.notices.warnOnce(

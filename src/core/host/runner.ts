@@ -1,5 +1,6 @@
 import type { AgentMessage } from "@earendil-works/pi-agent-core";
 import { type Extension, type ExtensionContext, ExtensionRunner } from "@earendil-works/pi-coding-agent";
+import type { Payload } from "../../contract.ts";
 import { isObject } from "../../strings.ts";
 
 // Pi runs hooks in load order, and documents no way to run both before and after all of them. This file alone reaches
@@ -7,9 +8,6 @@ import { isObject } from "../../strings.ts";
 
 const RUNNER = Symbol.for("pi-provider-compaction.runner");
 const REQUEST_EVENTS = ["context", "context_with_system", "before_provider_request"];
-
-/** Every extension's `before_provider_request` handlers, in order. */
-export type PayloadHooks = (payload: unknown) => Promise<unknown>;
 
 /** Another extension that handles `session_before_compact`. */
 export interface Compactor {
@@ -33,13 +31,13 @@ export function exposeRunners(): void {
 
 /** The other extensions of one session. */
 export class Neighbours {
-	/** Called in place of the hooks at every request. */
-	aroundPayloadHooks = (payload: unknown, hooks: PayloadHooks): Promise<unknown> => hooks(payload);
+	/** Called in place of the payload hooks at every request, once it is set. It runs them through `editPayload`. */
+	aroundPayloadHooks: ((payload: Payload) => Promise<Payload>) | undefined;
 	/** What each compactor returned when Pi last asked. */
 	readonly answers = new Map<string, unknown>();
 	/** Settles when every extension has heard of the last compaction. */
 	compactionAnnounced: Promise<unknown> = Promise.resolve();
-	readonly payloadHooks: PayloadHooks;
+	readonly #payloadHooks: ExtensionRunner["emitBeforeProviderRequest"] | undefined;
 	readonly #runner: ExtensionRunner | undefined;
 	readonly #isOurs: (extension: Extension) => boolean;
 
@@ -49,11 +47,10 @@ export class Neighbours {
 			found instanceof ExtensionRunner && Array.isArray(Reflect.get(found, "extensions")) ? found : undefined;
 		this.#runner = runner;
 		this.#isOurs = (extension) => extension.commands.has(ownCommand);
-		this.payloadHooks = async (payload) => payload;
 		if (!runner) return;
 
-		this.payloadHooks = replace(runner, "emitBeforeProviderRequest", closed, (payload) =>
-			this.aroundPayloadHooks(payload, this.payloadHooks),
+		this.#payloadHooks = replace(runner, "emitBeforeProviderRequest", closed, async (payload) =>
+			this.aroundPayloadHooks && isObject(payload) ? this.aroundPayloadHooks(payload) : this.#payloadHooks?.(payload),
 		);
 		const emit: ExtensionRunner["emit"] = replace(runner, "emit", closed, (event) => {
 			const emitted = event.type === "session_before_compact" ? this.#notingAnswers(() => emit(event)) : emit(event);
@@ -67,11 +64,11 @@ export class Neighbours {
 		return this.#runner !== undefined;
 	}
 
-	get editRequests(): boolean {
+	get editsRequests(): boolean {
 		return !this.isInView || REQUEST_EVENTS.some((event) => this.#handling(event).length > 0);
 	}
 
-	get editPayloads(): boolean {
+	get editsPayloads(): boolean {
 		return this.#handling("before_provider_request").length > 0;
 	}
 
@@ -84,8 +81,13 @@ export class Neighbours {
 		}));
 	}
 
-	/** Every extension's `context` handlers, ours included. */
-	async contextHooks(messages: AgentMessage[]): Promise<AgentMessage[]> {
+	/** Runs every extension's `before_provider_request` handlers. */
+	async editPayload(payload: Payload): Promise<Payload> {
+		return ((await this.#payloadHooks?.(payload)) ?? payload) as Payload;
+	}
+
+	/** Runs every extension's `context` handlers, ours included. */
+	async editContext(messages: AgentMessage[]): Promise<AgentMessage[]> {
 		return this.#runner?.emitContext(messages) ?? messages;
 	}
 

@@ -3,7 +3,7 @@ import type { Outgoing } from "../policy/snapshot.ts";
 import type { Transcript } from "./transcript.ts";
 
 /** The ordinary request that ends at the cut. */
-export interface SourceRequest extends Omit<Outgoing, "flaw"> {
+export interface SourceRequest extends Pick<Outgoing, "payload" | "carried"> {
 	/** Pi derives some headers from these. They are never sent themselves. */
 	messages: Message[];
 }

@@ -23,7 +23,7 @@ interface Remembered extends Turn {
 /** The turn whose request is being built or answered. */
 interface OpenTurn {
 	model: PiModel | undefined;
-	sent?: { request: SentRequest; branch: Branch; lacksKeptTail: boolean };
+	sent?: { request: SentRequest; branch: Branch };
 	/** Any request after the reply has begun is a cache warm-up. */
 	hasReplyBegun: boolean;
 	lastEvent?: unknown;
@@ -87,7 +87,7 @@ export class Observer {
 		if (this.#open?.model) this.#headers.set(this.#open.model.provider, headers);
 	}
 
-	noteRequest(model: PiModel, branch: Branch, outgoing: Outgoing, lacksKeptTail: boolean): void {
+	noteRequest(model: PiModel, branch: Branch, outgoing: Outgoing): void {
 		this.lastRequestAt = Date.now();
 		if (!this.#open || this.#open.hasReplyBegun) return;
 		const request = {
@@ -98,7 +98,7 @@ export class Observer {
 			blockedImages: this.#host.piSettings.getBlockImages(),
 			sentAt: this.lastRequestAt,
 		};
-		this.#open.sent = { request, branch, lacksKeptTail };
+		this.#open.sent = { request, branch };
 	}
 
 	noteReplyBegun(): void {
@@ -114,9 +114,9 @@ export class Observer {
 		const { sent: open, lastEvent } = this.#open ?? {};
 		this.#open = undefined;
 		if (!open) return undefined;
-		const { request, branch, lacksKeptTail } = open;
+		const { request, branch } = open;
 		const sent = stringsOf(request.payload);
-		const steps = stepsOf(branch).filter((step) => !(step.kept && lacksKeptTail));
+		const steps = stepsOf(branch).filter((step) => !(step.kept && request.lacksKeptTail));
 		const answering = this.#host.ctx.modelRegistry.find(reply.provider, reply.model) ?? request.model;
 		this.#latest = {
 			sent,

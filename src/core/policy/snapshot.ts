@@ -17,6 +17,8 @@ export interface Carried {
 export interface Outgoing {
 	payload: Payload;
 	carried: Carried | undefined;
+	/** We dropped the kept tail from it, because an imported checkpoint covers that. */
+	lacksKeptTail: boolean;
 	/** Why nothing can be compacted from it, if so. */
 	flaw: string | undefined;
 }

@@ -51,12 +51,12 @@ export function sealedParts(placed: Payload, original: Payload, prompts: Readonl
 	return stringsOf(placed).filter((text) => !before.has(text) && !prompts.has(text));
 }
 
-export function holdsAll(payload: unknown, parts: readonly string[]): boolean {
-	const sent = new Set(stringsOf(payload));
+export function holdsAll(payload: Payload, parts: readonly string[]): boolean {
+	const sent = new Set(parts.length > 0 ? stringsOf(payload) : []);
 	return parts.every((text) => sent.has(text));
 }
 
-export function holdsCheckpoint(payload: unknown, { checkpoint }: Readable): boolean {
+export function holdsCheckpoint(payload: Payload, { checkpoint }: Readable): boolean {
 	const longest = stringsOf(checkpoint.state).reduce((best, text) => (text.length > best.length ? text : best), "");
 	return holdsAll(payload, [longest]);
 }

@@ -6,9 +6,8 @@ import { type Branch, readBranch } from "../../storage/branch.ts";
 import { type Compacted, readCompacted } from "../../storage/compacted.ts";
 import { typedPrompts } from "../../storage/history.ts";
 import { appendRecord } from "../../storage/records.ts";
-import { isObject, stringsOf } from "../../strings.ts";
+import { stringsOf } from "../../strings.ts";
 import type { Host } from "../host/host.ts";
-import type { PayloadHooks } from "../host/runner.ts";
 import type { Lines } from "../lines.ts";
 import type { Outgoing, SentRequest } from "../policy/snapshot.ts";
 import { failedBefore, isFinalError, resumeTurn, whenSettled } from "./healing.ts";
@@ -18,6 +17,8 @@ import { holdsAll, holdsCheckpoint, place, sealedParts } from "./placement.ts";
 import { type Readable, type RouteKnowledge, resolveReader, type Unreadable, unreadable } from "./resolve.ts";
 
 const REFUSED = "the provider refused it";
+const REDIRECTED = "another extension sends this conversation to another model";
+const DID_NOT_FIT = "the checkpoint did not fit into a request";
 
 /** What this process has learned about the checkpoint of one compaction. */
 interface Learned {
@@ -36,7 +37,7 @@ interface Learned {
 /** Decides what each request carries for the compacted history, and what happens when that is refused. */
 export class Replayer {
 	/** The kept tail was dropped from the request that is being built, because an imported checkpoint covers it. */
-	dropsKeptTail = false;
+	#dropsKeptTail = false;
 	readonly #knowledge: RouteKnowledge;
 	readonly #host: Host;
 	readonly #lines: Lines;
@@ -60,69 +61,39 @@ export class Replayer {
 
 	/** The part of replaying that needs messages: the record beside a checkpoint, and other extensions' formats. */
 	async adaptContext(messages: AgentMessage[], model: PiModel | undefined): Promise<AgentMessage[]> {
-		const branch = readBranch(this.#host.ctx.sessionManager);
-		const compacted = readCompacted(branch);
 		// Without a system prompt, this is a transcript of ours on its way through the hooks.
 		if (!messages.some(({ role }) => role === "system")) return messages;
-		this.dropsKeptTail = false;
-		if (!compacted) return messages;
+		this.#dropsKeptTail = false;
+		const branch = readBranch(this.#host.ctx.sessionManager);
+		const compacted = readCompacted(branch);
+		if (compacted?.importedFrom) return this.#adaptImported(messages, branch, compacted, model);
 
-		const { entry, importedFrom, details } = compacted;
-		const learned = this.#about(compacted);
-		const isSummary = (message: AgentMessage): boolean =>
-			message.role === "compactionSummary" && message.summary === entry.summary;
-		const isIntact = messages.filter(isSummary).length === 1;
-		if (!importedFrom) {
-			const record = isIntact && !learned.foundNoPlace ? details?.recordBeside : undefined;
-			const replay = record ? await this.resolve(compacted, model) : undefined;
-			return record && replay?.type === "checkpoint" && !replay.besideSummary
-				? withTextAfterKeptTail(branch, messages, record)
-				: messages;
-		}
-		if (!isIntact) {
-			this.#host.reportRival(importedFrom);
-			learned.whyGivenUp = "another extension replays the checkpoint";
-			return messages;
-		}
-
+		const record = compacted?.details?.recordBeside;
+		if (!record || this.foundNoPlace(compacted) || findSummary(messages, compacted) < 0) return messages;
 		const replay = await this.resolve(compacted, model);
-		if (replay.type === "checkpoint") {
-			if (replay.checkpoint.covers === "prefix" || replay.besideSummary) return messages;
-			// The tail is dropped here, since a payload has no entry ids.
-			const shortened = withoutKeptTail(branch, messages);
-			this.dropsKeptTail = shortened !== undefined;
-			if (shortened) return shortened;
-			learned.whyGivenUp = "the checkpoint did not fit into a request";
-		}
-		const summary = compacted.summary ?? (await rebuildForTurn(this.#host, this.#lines, compacted));
-		return messages.map((message) => (summary && isSummary(message) ? { ...message, summary } : message));
+		const replacesSummary = replay.type === "checkpoint" && !replay.besideSummary;
+		return replacesSummary ? withTextAfterKeptTail(branch, messages, record) : messages;
 	}
 
 	/** Puts the checkpoint into a payload, if the route reads it, and then lets every extension edit the result. */
 	async finishRequest(payload: Payload, branch: Branch, model: PiModel): Promise<Outgoing> {
-		const { payloadHooks } = this.#host.neighbours;
 		const compacted = readCompacted(branch);
 		const wireModel = payload.model;
-		const lacksKeptTail = compacted !== undefined && this.dropsKeptTail;
-		const replay = compacted && (await this.resolve(compacted, model));
-		const replayed =
-			compacted &&
-			replay?.type === "checkpoint" &&
-			(await this.#replay(payload, branch, compacted, replay, payloadHooks));
-		if (compacted && replay)
-			this.#announce(compacted, replayed ? replay : undefined, replay.type === "summary" ? replay : undefined, model);
+		const lacksKeptTail = this.#dropsKeptTail;
+		if (compacted) {
+			const replay = await this.resolve(compacted, model);
+			const replayed =
+				replay.type === "checkpoint" ? await this.#replay(payload, branch, compacted, replay) : undefined;
+			this.#showCarried(compacted, replayed !== undefined);
+			if (replayed) return replayed;
+			if (replay.type === "summary") this.#warnOfSuspension(replay, model);
+		}
 
-		const edited = replayed || (await payloadHooks(payload));
-		const final = isObject(edited) ? edited : payload;
-		const carried = replayed && replay?.type === "checkpoint" ? replay : undefined;
-		const lacksHistory = !carried && compacted && (lacksKeptTail || holdsPlaceholder(final, compacted));
-		const redirection =
-			final.model === wireModel ? undefined : "another extension sends this conversation to another model";
-		return {
-			payload: final,
-			carried,
-			flaw: lacksHistory ? "the request does not hold the whole history" : redirection,
-		};
+		const final = await this.#host.neighbours.editPayload(payload);
+		const plain = { payload: final, carried: undefined, lacksKeptTail };
+		if (final.model !== wireModel) return { ...plain, flaw: REDIRECTED };
+		const lacksHistory = compacted && (lacksKeptTail || holdsPlaceholder(final, compacted));
+		return { ...plain, flaw: lacksHistory ? "the request does not hold the whole history" : undefined };
 	}
 
 	/** Brings the status line up to date without waiting for a request. */
@@ -131,8 +102,8 @@ export class Replayer {
 		const compacted = readCompacted(readBranch(sessionManager));
 		if (!compacted || !model) return this.#host.notices.setStatus("history", undefined);
 		const replay = await this.resolve(compacted, model);
-		if (replay.type === "checkpoint") this.#announce(compacted, replay, undefined, model);
-		else this.#announce(compacted, undefined, warnsOfSuspension ? replay : undefined, model);
+		this.#showCarried(compacted, replay.type === "checkpoint");
+		if (warnsOfSuspension && replay.type === "summary") this.#warnOfSuspension(replay, model);
 	}
 
 	/** From here on this branch uses the summary. Returns false if that compaction has been superseded or retired. */
@@ -175,48 +146,77 @@ export class Replayer {
 		}
 	}
 
-	/** The final payload with the checkpoint in it, or `undefined` if the summary has to do. */
+	async #adaptImported(
+		messages: AgentMessage[],
+		branch: Branch,
+		compacted: Compacted,
+		model: PiModel | undefined,
+	): Promise<AgentMessage[]> {
+		const learned = this.#about(compacted);
+		const position = findSummary(messages, compacted);
+		if (position < 0) {
+			this.#host.reportRival(compacted.importedFrom);
+			learned.whyGivenUp = "another extension replays the checkpoint";
+			return messages;
+		}
+
+		const replay = await this.resolve(compacted, model);
+		if (replay.type === "checkpoint") {
+			if (replay.checkpoint.covers === "prefix" || replay.besideSummary) return messages;
+			// The tail is dropped here, since a payload has no entry ids.
+			const shortened = withoutKeptTail(branch, messages);
+			this.#dropsKeptTail = shortened !== undefined;
+			if (shortened) return shortened;
+			learned.whyGivenUp = DID_NOT_FIT;
+		}
+		const summary = compacted.summary ?? (await rebuildForTurn(this.#host, this.#lines, compacted));
+		return messages.map((message, index) => (summary && index === position ? { ...message, summary } : message));
+	}
+
+	/** The final request with the checkpoint in it, or `undefined` if the summary has to do. */
 	async #replay(
 		payload: Payload,
 		branch: Branch,
 		compacted: Compacted,
 		replay: Readable,
-		hooks: PayloadHooks,
-	): Promise<unknown> {
+	): Promise<Outgoing | undefined> {
 		const { neighbours, ctx } = this.#host;
 		const learned = this.#about(compacted);
-		if (compacted.importedFrom && neighbours.editPayloads) {
-			learned.isReplayedByWriter ??= holdsCheckpoint(await hooks(structuredClone(payload)), replay);
-			if (learned.isReplayedByWriter) return this.#host.reportRival(compacted.importedFrom);
+		const lacksKeptTail = this.#dropsKeptTail;
+		if (compacted.importedFrom && neighbours.editsPayloads) {
+			learned.isReplayedByWriter ??= holdsCheckpoint(await neighbours.editPayload(structuredClone(payload)), replay);
+			if (learned.isReplayedByWriter) return void this.#host.reportRival(compacted.importedFrom);
 		}
 
 		learned.prompts ??= typedPrompts(ctx.sessionManager.getBranch());
-		const placed =
-			payload.model === replay.wireModel ? place(payload, branch, compacted, replay, learned.prompts) : undefined;
+		const placed = payload.model === replay.wireModel && place(payload, branch, compacted, replay, learned.prompts);
 		learned.foundNoPlace = !placed;
 		if (!placed) {
-			if (compacted.importedFrom) learned.whyGivenUp = "the checkpoint did not fit into a request";
-			return this.#host.warn("The checkpoint could not be placed in the request, so the summary is sent.");
+			if (compacted.importedFrom) learned.whyGivenUp = DID_NOT_FIT;
+			return void this.#host.warn("The checkpoint could not be placed in the request, so the summary is sent.");
 		}
-		if (!neighbours.editPayloads) return hooks(placed);
 
-		const sealed = sealedParts(placed, payload, learned.prompts);
-		const final = await hooks(placed);
-		const isRedirected = !isObject(final) || final.model !== replay.wireModel;
-		if (!isRedirected && holdsAll(final, sealed)) return final;
-		learned.whyGivenUp = `another extension ${isRedirected ? "sends the request to another model" : "edits the checkpoint"}`;
-		return this.#host.warn(`The summary is sent in place of the checkpoint, because ${learned.whyGivenUp}.`);
+		const sealed = neighbours.editsPayloads ? sealedParts(placed, payload, learned.prompts) : [];
+		const final = await neighbours.editPayload(placed);
+		const damage = holdsAll(final, sealed) ? undefined : "another extension edits the checkpoint";
+		const flaw = final.model === replay.wireModel ? damage : REDIRECTED;
+		if (flaw) {
+			learned.whyGivenUp = flaw;
+			this.#host.warn(`The summary is sent in place of the checkpoint, because ${flaw}.`);
+		}
+		// Without its tail, the plain request would lose messages in silence. This one is refused, and the turn heals.
+		return flaw && !lacksKeptTail ? undefined : { payload: final, carried: replay, lacksKeptTail, flaw };
 	}
 
-	#announce({ checkpoint, entry }: Compacted, carried: unknown, warning: Unreadable | undefined, model: PiModel): void {
+	#showCarried({ checkpoint, entry }: Compacted, hasCheckpoint: boolean): void {
 		// A compaction that Pi made alone is none of our business.
 		const summary = checkpoint || entry.fromHook ? "history: summary" : undefined;
-		this.#host.notices.setStatus("history", carried ? "history: checkpoint" : summary);
-		if (!warning?.isSuspended) return;
-		this.#host.warn(
-			`${modelName(model)} gets the text summary, because ${warning.why}. ` +
-				"Switching back before the next compaction restores it.",
-		);
+		this.#host.notices.setStatus("history", hasCheckpoint ? "history: checkpoint" : summary);
+	}
+
+	#warnOfSuspension({ why, isSuspended }: Unreadable, model: PiModel): void {
+		const remedy = "Switching back before the next compaction restores it.";
+		if (isSuspended) this.#host.warn(`${modelName(model)} gets the text summary, because ${why}. ${remedy}`);
 	}
 
 	#about({ entry }: Compacted): Learned {
@@ -227,4 +227,11 @@ export class Replayer {
 
 function holdsPlaceholder(payload: Payload, { summary, entry }: Compacted): boolean {
 	return summary !== entry.summary && stringsOf(payload).some((text) => text.includes(entry.summary));
+}
+
+/** Where Pi's summary message is, or -1 if another extension has edited, removed or doubled it. */
+function findSummary(messages: AgentMessage[], { entry }: Compacted): number {
+	const isSummary = (message: AgentMessage): boolean =>
+		message.role === "compactionSummary" && message.summary === entry.summary;
+	return messages.filter(isSummary).length === 1 ? messages.findIndex(isSummary) : -1;
 }
