@@ -17,6 +17,7 @@ const OLDEST_PI = "1.9.1";
 // Loading these would add a fifth to Pi's start-up, so they wait for the first prompt or command.
 const coreModule = lazy(() => import("./core/index.ts"));
 const command = lazy(() => import("./ui/command.ts"));
+const savings = lazy(() => import("./ui/savings-report.ts"));
 
 /** One session of Pi. */
 interface Opened {
@@ -109,6 +110,7 @@ export default function providerCompaction(pi: ExtensionAPI): void {
 		owners.orchestrator.afterReply(message);
 	});
 	pi.on("agent_end", () => current?.loaded?.orchestrator.confirm());
+	pi.on("agent_settled", async () => current?.loaded && (await savings()).noticeSavings(current.loaded));
 
 	pi.on("session_before_compact", async (event, ctx) => (await core(ctx)).orchestrator.whenAsked(event));
 	pi.on("session_compact", async (_event, ctx) => (await core(ctx)).orchestrator.afterAsked(true));

@@ -14,6 +14,8 @@ interface Records {
 	prepared: object;
 	/** Requests that were closed before they reported what they cost. */
 	cancelled: { requests: number };
+	/** The user has been told what `compactAt` at this size could save. */
+	savings: { compactAt: number };
 	/** Something for `firstKeptEntryId` to point at when a compaction keeps no message. */
 	cut: Record<string, never>;
 }

@@ -1,10 +1,14 @@
 import { VERSION } from "@earendil-works/pi-coding-agent";
 import type { Owners } from "../core/owners.ts";
+import { whyNotAhead } from "../core/policy/decide.ts";
 import { type CheckStep, checkRoute } from "../core/self-check.ts";
+import { takeSnapshot } from "../core/snapshot.ts";
 import type { FailureKind } from "../failure.ts";
 import { modelName, routeOf } from "../identity/route.ts";
 import { declined } from "../storage/result.ts";
-import { money, NO_NATIVE, row } from "./format.ts";
+import { describeCharges, isPaidByToken, spentOn } from "./charges.ts";
+import { money, NO_NATIVE, percent, row, rows } from "./format.ts";
+import { describeUsualSummary, describeWriter, NOTHING_AHEAD } from "./outlook.ts";
 
 const TRY_ANOTHER_PROTOCOL = 'set another "protocol" for this provider, such as "summary"';
 const ADVICE: Partial<Record<FailureKind, string>> = {
@@ -18,7 +22,7 @@ const ADVICE: Partial<Record<FailureKind, string>> = {
 /** Fit for a bug report: it names no host, no secret and nothing from the conversation. */
 export async function checkReport(owners: Owners): Promise<string[]> {
 	const { host, registry } = owners;
-	const { model, modelRegistry } = host.ctx;
+	const { model, modelRegistry, sessionManager } = host.ctx;
 	if (!model) return ["No model is selected."];
 
 	// The route is tried even if it is resting or switched off: this is how a user finds out whether to switch it on.
@@ -28,7 +32,13 @@ export async function checkReport(owners: Owners): Promise<string[]> {
 			? declined('"protocol" is "summary"')
 			: await registry.maker(routeOf(modelRegistry, model), protocol === "none" ? "auto" : protocol);
 	const adapter = choice.type === "adapter" ? choice.adapter : undefined;
+	const entriesBefore = sessionManager.getEntries().length;
 	const { steps, cachedShare } = await checkRoute(owners, model, adapter);
+	if (host.isClosed) return [];
+
+	const charges = spentOn(sessionManager.getEntries().slice(entriesBefore), "compaction_check");
+	const snapshot = await takeSnapshot(owners, model);
+	const obstacle = whyNotAhead(snapshot);
 	const failure = steps.at(-1)?.failure;
 	const otherwise = adapter
 		? TRY_ANOTHER_PROTOCOL
@@ -37,17 +47,21 @@ export async function checkReport(owners: Owners): Promise<string[]> {
 		"check",
 		row("Route", `${modelName(model)} (${model.api}), Pi ${VERSION}`),
 		row("Protocol", choice.type === "adapter" ? choice.adapter.id : `summary, because ${choice.reason ?? NO_NATIVE}`),
-		...steps.map(describeStep),
-		...(cachedShare === undefined ? [] : [row("Cache", `${Math.round(cachedShare * 100)}% of the summary's input`)]),
+		...steps.map((step) => describeStep(step, isPaidByToken(host.ctx, model))),
 		...(failure ? [row("To fix it", ADVICE[failure.kind] ?? otherwise)] : []),
-		row("Cost", money(steps.reduce((sum, step) => sum + step.cost, 0))),
+		...(cachedShare === undefined ? [] : [row("Cache", `${percent(cachedShare, 1)} of the summary's input`)]),
+		...rows("A summary", adapter || failure ? [] : describeUsualSummary(snapshot, cachedShare)),
+		...rows("Other model", await describeWriter(owners, snapshot)),
+		row("Prepared", obstacle ? `${NOTHING_AHEAD} ${obstacle}` : "in the background, near the threshold"),
+		row("Cost", describeCharges(host.ctx, charges)),
 	];
 }
 
-function describeStep({ name, failure, cost }: CheckStep): string {
-	const outcome = failure ? `failed: ${failure.reason}` : "passed";
+/** A price after a failure would read as part of the provider's message. The total includes it. */
+function describeStep({ name, failure, cost }: CheckStep, inDollars: boolean): string {
+	const passed = inDollars && cost > 0 ? `passed (${money(cost)})` : "passed";
 	return row(
 		name.replace(/^./, (first) => first.toUpperCase()),
-		cost > 0 ? `${outcome} (${money(cost)})` : outcome,
+		failure ? `failed: ${failure.reason}` : passed,
 	);
 }

@@ -1,9 +1,15 @@
 import { setImmediate } from "node:timers/promises";
 import { stripVTControlCharacters } from "node:util";
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
+import { wrapTextWithAnsi } from "@earendil-works/pi-tui";
 import type { Notices } from "../core/host/notices.ts";
 
 const NAME = "provider-compaction";
+/** What precedes a row's value: its indentation, and a label that ends in two spaces or more. */
+const MARGIN = /^ +(\S.{0,11}? {2,})?/;
+const LEAST_VALUE_WIDTH = 20;
+/** Pi pads a notice by one column on each side. */
+const PADDING = 2;
 
 /** Nothing is shown once the session has ended, since its context then throws. */
 export function createNotices(ctx: ExtensionContext, closed: AbortSignal): Notices {
@@ -14,7 +20,8 @@ export function createNotices(ctx: ExtensionContext, closed: AbortSignal): Notic
 
 	const show = (level: "info" | "warning", lines: string[]): void => {
 		if (closed.aborted) return;
-		const text = `${NAME}: ${lines.map(printable).join("\n")}`;
+		const columns = ctx.mode === "tui" ? process.stdout.columns - PADDING : !ctx.hasUI && process.stderr.columns;
+		const text = `${NAME}: ${lines.flatMap((line) => wrapUnderValue(printable(line), columns || Infinity)).join("\n")}`;
 		// Print and JSON modes have no UI, and their standard output belongs to the answer.
 		if (ctx.hasUI) ctx.ui.notify(text, level);
 		else process.stderr.write(`${text}\n`);
@@ -52,6 +59,15 @@ export function createNotices(ctx: ExtensionContext, closed: AbortSignal): Notic
 			ctx.ui.setStatus(NAME, status && printable(status));
 		},
 	};
+}
+
+/** The terminal would wrap a long row back to its first column, among the labels. */
+function wrapUnderValue(line: string, columns: number): string[] {
+	const margin = MARGIN.exec(line)?.[0];
+	if (!margin || columns - margin.length < LEAST_VALUE_WIDTH) return [line];
+	return wrapTextWithAnsi(line.slice(margin.length), columns - margin.length).map(
+		(part, index) => (index === 0 ? margin : " ".repeat(margin.length)) + part,
+	);
 }
 
 /** Text from a provider or a file must not move the cursor, set the title or reorder the line. */

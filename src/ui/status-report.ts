@@ -1,27 +1,43 @@
 import type { Host } from "../core/host/host.ts";
 import type { Owners } from "../core/owners.ts";
 import { whyNotAhead } from "../core/policy/decide.ts";
-import type { SlotState, Snapshot } from "../core/policy/snapshot.ts";
+import { startingPoint } from "../core/policy/forecast.ts";
+import type { Snapshot } from "../core/policy/snapshot.ts";
 import { takeSnapshot } from "../core/snapshot.ts";
 import { modelName, type PiModel } from "../identity/route.ts";
+import { compactAtTokens } from "../settings/compact-at.ts";
 import { DEFAULT_SETTINGS, layersFor, type Settings } from "../settings/settings.ts";
 import type { Compacted } from "../storage/compacted.ts";
-import { money, NO_NATIVE, row, seconds, tokens } from "./format.ts";
+import { inputTokens } from "../tokens.ts";
+import { sumUsage } from "../usage.ts";
+import { chargesOf, describeCharges } from "./charges.ts";
+import { duration, NO_NATIVE, percent, row, rows, tokens } from "./format.ts";
+import { describeCompactions, describeOtherCosts } from "./ledger.ts";
+import { describeNextSummary, describeWriter, NOTHING_AHEAD } from "./outlook.ts";
+import { describeSavings } from "./savings-report.ts";
 
 export async function statusReport(owners: Owners): Promise<string[]> {
-	const { host, slot } = owners;
+	const { host, slot, lines } = owners;
 	const { model } = host.ctx;
 	if (!model) return ["No model is selected."];
+	lines.recordCancelled();
 	const snapshot = await takeSnapshot(owners, model);
 	return [
 		"status",
+		// The table can be longer than the screen, so it comes first and leaves the rest in view.
+		...describeCompactions(host.ctx),
 		row("Route", `${modelName(model)} (${model.api})`),
 		row("Endpoint", await hostOf(host, model)),
 		row("Protocol", describeChoice(snapshot)),
 		row("Next request", await describeNextRequest(owners, snapshot)),
-		...describeLastCompaction(snapshot.compacted),
-		row("Prepared", describePrepared(slot.state, snapshot)),
-		...describeSettings(host, model),
+		...rows("Compacted by", describeLastCompaction(snapshot.compacted)),
+		...rows("Threshold", describeThreshold(snapshot)),
+		...rows("Next summary", describeNextSummary(snapshot)),
+		...rows("Other model", await describeWriter(owners, snapshot)),
+		row("Prepared", describePrepared(owners, snapshot)),
+		...describeOtherCosts(host.ctx, slot.state),
+		...describeSavings(host.ctx, snapshot),
+		...rows("Settings", describeSettings(host, model)),
 	];
 }
 
@@ -51,34 +67,48 @@ async function describeNextRequest({ replayer }: Owners, { compacted, model }: S
 function describeLastCompaction(compacted: Compacted | undefined): string[] {
 	if (!compacted) return [];
 	const { entry, importedFrom, details } = compacted;
-	if (!details) return [row("Compacted by", importedFrom ?? (entry.fromHook ? "another extension or release" : "Pi"))];
+	if (!details) return [importedFrom ?? (entry.fromHook ? "another extension or release" : "Pi")];
 
-	const { checkpoint, fallbackReason, tokensAfter, elapsedMs, waitedMs } = details;
-	const usages = [details.nativeUsage, details.portableUsage].filter((usage) => usage !== undefined);
-	const sum = (part: (usage: (typeof usages)[number]) => number): number =>
-		usages.reduce((total, usage) => total + part(usage), 0);
-	const cachedShare =
-		sum((usage) => usage.cacheRead) / (sum((usage) => usage.input + usage.cacheRead + usage.cacheWrite) || 1);
-	const form = checkpoint
-		? `${checkpoint.protocol} on ${checkpoint.model}, with a text summary`
-		: `a text summary alone${fallbackReason ? `: ${fallbackReason}` : ""}`;
+	const { checkpoint, fallbackReason, elapsedMs } = details;
+	const usage = sumUsage([details.nativeUsage, details.portableUsage]);
+	const cached = usage ? `, with ${percent(usage.cacheRead, inputTokens(usage))} of input from the cache` : "";
 	return [
-		row("Compacted by", form),
-		row("Size", `${tokens(entry.tokensBefore)} tokens before, ${tokens(tokensAfter)} after (estimates)`),
-		row("Time", `${seconds(elapsedMs)}, of which you waited ${seconds(Math.min(waitedMs, elapsedMs))}`),
-		row(
-			"Cost",
-			`${money(sum((usage) => usage.cost.total))}, with ${Math.round(cachedShare * 100)}% of input from the cache`,
-		),
+		checkpoint
+			? `${checkpoint.protocol} on ${checkpoint.model}, with a text summary`
+			: `a text summary alone${fallbackReason ? `: ${fallbackReason}` : ""}`,
+		`in ${duration(elapsedMs)}${cached}`,
 	];
 }
 
-function describePrepared({ type }: SlotState, snapshot: Snapshot): string {
-	if (type === "running") return "the next compaction is being made";
-	if (type === "failed") return "it failed, so the next compaction starts afresh";
-	if (type !== "empty") return "the next compaction is ready";
+function describeThreshold(snapshot: Snapshot): string[] {
+	const { autoCompacts, threshold, compactAt, contextTokens, settings } = snapshot;
+	const obstacle = settings.compactAt === false ? undefined : whyNotCompactAt(snapshot);
+	const isEarly = compactAt !== undefined && !obstacle;
+	const limit = isEarly ? `${tokens(compactAt)} tokens ("compactAt")` : `${tokens(threshold)} tokens (Pi's)`;
+	return [
+		`${autoCompacts ? limit : "none"}, and the context holds about ${tokens(contextTokens)}`,
+		...(obstacle ? [`"compactAt" cannot apply, because ${obstacle}`] : []),
+	];
+}
+
+function whyNotCompactAt(snapshot: Snapshot): string | undefined {
+	const { compactAt, settings, model, threshold } = snapshot;
+	if (compactAt !== undefined) return whyNotAhead(snapshot);
+	const wanted = compactAtTokens(settings.compactAt, model.contextWindow) ?? 0;
+	return wanted >= threshold ? "it is not below Pi's threshold" : "it leaves no room for work";
+}
+
+function describePrepared({ host, slot: { state } }: Owners, snapshot: Snapshot): string {
+	if (state.type === "running") return "the next compaction is being made";
+	if (state.type === "failed") return `it failed (${state.reason}), so the next compaction starts afresh`;
+	if (state.type !== "empty") {
+		const charges = chargesOf(state.result, snapshot.model.provider);
+		return `the next compaction is ready, and took ${describeCharges(host.ctx, charges)}`;
+	}
 	const reason = whyNotAhead(snapshot);
-	return reason ? `nothing ahead of time, because ${reason}` : "nothing yet";
+	if (reason) return `${NOTHING_AHEAD} ${reason}`;
+	const start = startingPoint(snapshot);
+	return snapshot.contextTokens < start ? `nothing until about ${tokens(start)} tokens` : "nothing yet";
 }
 
 function describeSettings({ store }: Host, model: PiModel): string[] {
@@ -93,6 +123,5 @@ function describeSettings({ store }: Host, model: PiModel): string[] {
 			({ key, values, scope }) => `  ${key} = ${JSON.stringify(values[key])}${scope ? `, for ${scope}` : ""}`,
 		),
 	]);
-	lines.push(lines.length > 0 ? "all others are defaults" : "all defaults");
-	return lines.map((line, index) => row(index === 0 ? "Settings" : "", line));
+	return [...lines, lines.length > 0 ? "all others are defaults" : "all defaults"];
 }

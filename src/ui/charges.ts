@@ -1,0 +1,49 @@
+import type { Usage } from "@earendil-works/pi-ai";
+import type { ExtensionContext, SessionEntry } from "@earendil-works/pi-coding-agent";
+import { type Amount, amountOf } from "../core/policy/savings.ts";
+import type { PiModel } from "../identity/route.ts";
+import type { UsageKind } from "../storage/records.ts";
+import type { Result } from "../storage/result.ts";
+import { money, roughly } from "./format.ts";
+
+export interface Charge {
+	provider: string;
+	usage: Usage;
+}
+
+export function chargesOf(made: Pick<Result, "nativeUsage" | "portableUsage">, provider: string): Charge[] {
+	return [made.nativeUsage, made.portableUsage].flatMap((usage) => (usage ? [{ provider, usage }] : []));
+}
+
+export function spentOn(entries: readonly SessionEntry[], ...kinds: UsageKind[]): Charge[] {
+	return entries.flatMap((entry) =>
+		entry.type === "usage" && kinds.some((kind) => kind === entry.kind) ? [entry] : [],
+	);
+}
+
+/** Some logins only fetch a key that is billed like any other. */
+function isSubscription({ modelRegistry }: ExtensionContext, provider: string): boolean {
+	const known = modelRegistry.getProvider(provider);
+	const model = known?.auth.oauth?.isSubscription ? known.getModels()[0] : undefined;
+	return model !== undefined && modelRegistry.isUsingOAuth(model);
+}
+
+export function isPaidByToken(ctx: ExtensionContext, { provider, cost }: PiModel): boolean {
+	return cost.input + cost.output > 0 && !isSubscription(ctx, provider);
+}
+
+export function describeAmount({ dollars, tokens }: Amount, inDollars: boolean): string {
+	return inDollars ? money(dollars) : `${roughly(tokens)} tokens`;
+}
+
+/** Dollars for what was paid by the token, and tokens for what a subscription covers or has no price. */
+export function describeCharges(ctx: ExtensionContext, charges: readonly Charge[]): string {
+	const paid = { dollars: 0, tokens: 0 };
+	for (const { provider, usage } of charges) {
+		const { dollars, tokens } = amountOf(usage);
+		if (dollars > 0 && !isSubscription(ctx, provider)) paid.dollars += dollars;
+		else paid.tokens += tokens;
+	}
+	const parts = [paid.dollars > 0 && describeAmount(paid, true), paid.tokens > 0 && describeAmount(paid, false)];
+	return parts.filter(Boolean).join(" + ") || "nothing";
+}

@@ -1,0 +1,75 @@
+import { chooseMaker } from "../core/make/checkpoint.ts";
+import type { Owners } from "../core/owners.ts";
+import { describeUnusable, fitWriter } from "../core/policy/compaction-model.ts";
+import { startingPoint } from "../core/policy/forecast.ts";
+import { planCompaction } from "../core/policy/plan.ts";
+import { isCacheWarm } from "../core/policy/prices.ts";
+import type { Snapshot, Writer } from "../core/policy/snapshot.ts";
+import { modelName, type PiModel } from "../identity/route.ts";
+import { appenderFor } from "../protocols/formats.ts";
+
+export const NOTHING_AHEAD = "nothing ahead of time, because";
+const FROM_CACHE = "reads the whole conversation from the cache";
+const NO_APPENDER = transcriptBecause("nothing can be added to this route's requests");
+
+function transcriptBecause(reason: string): string {
+	return `reads Pi's transcript, because ${reason}`;
+}
+
+/** What a summary would be made from if it were asked for now. */
+export function describeNextSummary(snapshot: Snapshot): string[] {
+	const { model, native, leftToOthers, turns } = snapshot;
+	const adapter = native.type === "adapter" ? native.adapter : undefined;
+	if (leftToOthers) return [];
+	if (adapter?.summary.kind === "own") return ["comes with the checkpoint"];
+
+	const plan = planCompaction(snapshot, { tailTokens: 0, growthToCome: 0 });
+	const writer = plan?.writer ?? snapshot.writer;
+	if (writer.type === "found") return [`is written by ${modelName(writer.model)}, which has no cache to read`];
+	if (plan?.appender) return [FROM_CACHE];
+	const appender = appenderFor(model, adapter);
+	if (!appender) return [NO_APPENDER];
+	if (!plan?.turn) return [transcriptBecause(turns.at(-1)?.flaw ?? "there is no recent turn to build on yet")];
+	return [transcriptBecause(isCacheWarm(snapshot, appender) ? "that is cheaper" : "the cache is cold or absent")];
+}
+
+/** What summaries will usually be made from on a route without a checkpoint, given what a check read from its cache. */
+export function describeUsualSummary(snapshot: Snapshot, cachedShare: number | undefined): string[] {
+	const { model, leftToOthers } = snapshot;
+	const { input, cacheRead } = model.cost;
+	if (leftToOthers || fitToNextCompaction(snapshot).type === "found") return [];
+	if (!appenderFor(model, undefined)) return [NO_APPENDER];
+	if (input === 0) return [`${FROM_CACHE}, while that is warm`];
+	if (!cachedShare) return ["reads Pi's transcript, until a turn shows that there is a cache"];
+	if (cacheRead >= input) return [transcriptBecause("the cache is no cheaper here")];
+	return [`${FROM_CACHE}, unless that is cold or a transcript is cheaper`];
+}
+
+/** What `compactionModel` does on this route, or why it cannot. */
+export async function describeWriter({ lines: { connector } }: Owners, snapshot: Snapshot): Promise<string[]> {
+	const { model, native, settings, leftToOthers } = snapshot;
+	const writer = fitToNextCompaction(snapshot);
+	if (writer.type === "none" || leftToOthers) return [];
+	const name = settings.compactionModel;
+	if (writer.type === "unusable") return [describeUnusable(name, writer.problem, model)];
+	const subject = `compactionModel "${name}"`;
+	if (native.type === "declined") return [`${subject} writes the summary`];
+
+	const line = { connector, connect: (chosen: PiModel) => connector.connect(chosen) };
+	// The compaction itself reports a connection that fails, without its secrets.
+	const maker = await chooseMaker({ model, writer }, native.adapter, line).catch(() => undefined);
+	if (!maker) return [`${subject} could not be connected to`];
+	if (maker.model.id === writer.model.id) return [`${subject} writes the summary and makes the checkpoint`];
+	const problem = "cannot make this route's checkpoint";
+	return native.adapter.summary.kind === "own"
+		? [describeUnusable(name, problem, model)]
+		: [`${subject} writes the summary, but ${problem}, so ${modelName(model)} makes that`];
+}
+
+/** A window that holds today's history may not hold the one that an automatic compaction will meet. */
+function fitToNextCompaction(snapshot: Snapshot): Writer {
+	const { writer, contextTokens, keepRecentTokens, density, autoCompacts } = snapshot;
+	const now = fitWriter(writer, contextTokens - keepRecentTokens * density);
+	const isOutgrown = now.type === "found" && autoCompacts && fitWriter(now, startingPoint(snapshot)).type !== "found";
+	return isOutgrown ? { type: "unusable", problem: "has too small a window for a history at the threshold" } : now;
+}
