@@ -12,6 +12,12 @@ export function estimateText(text: string): number {
 	return Math.ceil(text.length / CHARACTERS_PER_TOKEN);
 }
 
+/** For a budget that must hold in any script: outside ASCII, a character can be a whole token. */
+export function tokensAtMost(text: string): number {
+	const ascii = text.replace(/[^\0-\x7f]+/g, "");
+	return estimateText(ascii) + text.length - ascii.length;
+}
+
 export function estimateMessage(message: AgentMessage): number {
 	const tokens = estimates.get(message) ?? estimateTokens(message);
 	estimates.set(message, tokens);

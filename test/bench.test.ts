@@ -6,11 +6,12 @@ import { join } from "node:path";
 import { after, describe, test } from "node:test";
 import { promisify } from "node:util";
 import { fauxAssistantMessage } from "@earendil-works/pi-ai";
-import { inputOf, sum } from "../bench/accounts.ts";
+import { sum } from "../bench/accounts.ts";
 import { drawDay, growthOf } from "../bench/day.ts";
 import { BadInput, readOptions } from "../bench/options.ts";
 import { replay } from "../bench/replay.ts";
 import { readDay } from "../bench/session-file.ts";
+import { inputTokens } from "../src/tokens.ts";
 import { CHECKOUT } from "./support/cli.ts";
 import { call } from "./support/history.ts";
 
@@ -118,7 +119,7 @@ describe("--session", () => {
 		assert.equal(account.compactions, 1);
 		for (const { raw } of requests) assert.ok(raw.length > 1000 && !raw.includes("PRIVATE"));
 		const [first, second] = requests;
-		assertNear(inputOf(second.usage) - inputOf(first.usage), 60_100, 0.001, "growth");
+		assertNear(inputTokens(second.usage) - inputTokens(first.usage), 60_100, 0.001, "growth");
 		assert.equal(second.receivedAt - first.receivedAt, 6000);
 	});
 

@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
 import { describe, test } from "node:test";
+import { setTimeout as sleep } from "node:timers/promises";
 import { EXTENSION, RpcPi, runPi, startHome, WORK_TOOL } from "./support/cli.ts";
 import { assertKnowsOnce, assertNotices, assertOnCheckpoint, factsOf, inputTokens } from "./support/expect.ts";
 import { startPi } from "./support/pi.ts";
@@ -155,11 +156,14 @@ describe("through the command line", () => {
 
 	for (const mode of ["text", "json"]) {
 		test(`in ${mode} mode`, async (t) => {
-			const { home, emulator } = await startHome(t, options());
-			emulator.fail("turn", {}, 12);
-			emulator.fail("turn", { hold: until(() => halves(emulator).length === 2) });
-			const { stdout, stderr } = await runPi(home, [...ARGS, "--mode", mode, "-p", "[step 0 of 20 size 12000]"]);
-			assertOnCheckpoint(emulator.last(), pagesOf(20));
+			const { home, emulator } = await startHome(
+				t,
+				options({ compactAt: 25_000 }, { pi: { compaction: { keepRecentTokens: 2500 } } }),
+			);
+			emulator.fail("turn", {}, 8);
+			emulator.fail("turn", { hold: until(() => halves(emulator).length === 2).then(() => sleep(300)) });
+			const { stdout, stderr } = await runPi(home, [...ARGS, "--mode", mode, "-p", "[step 0 of 9 size 12000]"]);
+			assertOnCheckpoint(emulator.last(), pagesOf(9));
 			assert.doesNotMatch(stdout + stderr, /compaction_start|provider-compaction: /);
 		});
 	}

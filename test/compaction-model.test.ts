@@ -91,7 +91,7 @@ for (const [route, compactionModel] of [
 	["codex", LUNA],
 	["openai", LUNA],
 	["anthropic", "claude-haiku-4-5"],
-	["completions", "glm-5.2"],
+	["completions", "glm-5.3-flash"],
 	["google", "gemini-2.5-flash"],
 ]) {
 	test(`on ${route} compactionModel reads every tool result in full, as the model got it`, async (t) => {

@@ -204,11 +204,8 @@ for (const [name, options] of Object.entries({
 }
 
 test("nothing is prepared on the first turn after /tree", async (t) => {
-	const { pi } = await nearThreshold(t);
-	const saved = pi.branch.findIndex((entry) => entry.kind === "compaction_prepared");
-	await pi.session.navigateTree(
-		pi.branch.slice(0, saved).findLast((entry) => entry.message?.role === "assistant").parentId,
-	);
+	const { pi } = await nearThreshold(t, { held: true });
+	await pi.session.navigateTree(pi.branch.at(-2).id);
 	await pi.prompt();
 	await sleep(50);
 	assert.equal(halves(pi).length, 2);

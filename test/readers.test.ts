@@ -57,7 +57,7 @@ for (const adapter of builtInAdapters) {
 			assert.ok(Object.values(result.usage ?? {}).every((count) => Number.isFinite(count) && count >= 0));
 			assert.ok(result.ok ? result.tokens > 0 && replay(result.state) : result.message);
 		});
-		fc.assert(property, RUNS);
+		return fc.assert(property, RUNS);
 	});
 
 	test(`${adapter.id} on ${route.provider}: any saved state is replayed in place of the summary, or declined`, () => {
@@ -65,7 +65,7 @@ for (const adapter of builtInAdapters) {
 			const payload = replay(state);
 			if (payload) assert.match(JSON.stringify(payload), /"type":"compaction"/);
 		});
-		fc.assert(property, RUNS);
+		return fc.assert(property, RUNS);
 	});
 }
 
@@ -102,7 +102,7 @@ test("any stored details give the entry's summary or none, and a whole checkpoin
 			: [];
 		assert.ok(texts.every((text) => typeof text === "string"));
 	});
-	fc.assert(property, { ...RUNS, numRuns: 5000 });
+	return fc.assert(property, { ...RUNS, numRuns: 5000 });
 });
 
 test("any settings file gives values that fit the schema, and a message unless the whole file fits", async (t) => {
@@ -138,7 +138,7 @@ test("any error text becomes one short line without the secret", () => {
 		const line = describe(new Error(`${before}top-s3cret${after}`), ["top-s3cret"]);
 		assert.ok(line.length <= 241 && !/s3cret|[\r\n]/.test(line));
 	});
-	fc.assert(property, RUNS);
+	return fc.assert(property, RUNS);
 });
 
 test("a credential that is not ours, or is quoted in part, is hidden by its shape", () => {

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import * as fc from "fast-check";
-import { excerpt, spanAt } from "../src/recall/clip.ts";
+import { excerpt, spanAt } from "../src/clip.ts";
 import { pageOf } from "../src/recall/page.ts";
 import { termsOf } from "../src/recall/query.ts";
 import { bitsOf, mayHold, sieveOf } from "../src/recall/sieve.ts";
@@ -20,7 +20,7 @@ test("pages of any text stay within their size, split no character, and leave no
 			offset = end;
 		}
 	});
-	fc.assert(property, SEEDED);
+	return fc.assert(property, SEEDED);
 });
 
 test("wherever an excerpt starts, it holds a secret whole or not at all", () => {
@@ -63,7 +63,7 @@ test("the sieve never rules out a text that holds a term, and does rule out othe
 			assert.ok(!mayHold(sieve, bitsOf(["something else entirely"])));
 		},
 	);
-	fc.assert(property, SEEDED);
+	return fc.assert(property, SEEDED);
 });
 
 test("any query is taken literally, and a pasted page makes a bounded number of terms", () => {
@@ -72,6 +72,6 @@ test("any query is taken literally, and a pasted page makes a bounded number of 
 		for (const { word, pattern } of termsOf(query))
 			if (word !== undefined) assert.ok(word && query.search(pattern) >= 0);
 	});
-	fc.assert(property, SEEDED);
 	assert.equal(termsOf(Array.from({ length: 5000 }, (_, index) => `word${index}`).join(" ")).length, 48);
+	return fc.assert(property, SEEDED);
 });

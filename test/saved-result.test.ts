@@ -110,7 +110,12 @@ for (const [name, { emulator, restarts }] of Object.entries({
 	"where no usage is reported": { emulator: { reportsUsage: false } },
 })) {
 	test(`preparing begins in time ${name}`, async (t) => {
-		const pi = await startPi(t, { emulator, alone: restarts });
+		const pi = await startPi(t, {
+			emulator,
+			alone: restarts,
+			window: 100_000,
+			pi: { compaction: { reserveTokens: 50_000 } },
+		});
 		await pi.work(15, 12_000);
 		if (restarts) await pi.restart({ alone: false });
 		await pi.prompt();

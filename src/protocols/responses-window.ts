@@ -51,7 +51,7 @@ function withoutMedia(item: Item): Item {
  * A saved window without the user-role text that the user did not type. An extension's orders, such as a read-only
  * mode, would otherwise outlive the mode. Any other kind of state is returned as it is.
  */
-export function withTypedPromptsOnly(state: unknown, prompts: ReadonlySet<string>): unknown {
+export function withTypedPromptsOnly(state: unknown, prompts: Pick<ReadonlySet<string>, "has">): unknown {
 	if (!Value.Check(State, state)) return state;
 	const items = state.items.flatMap((item) => {
 		if (item.role !== "user") return [item];

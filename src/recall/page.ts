@@ -1,6 +1,6 @@
 import type { ImageContent } from "@earendil-works/pi-ai";
+import { BYTES_PER_TOKEN, type Span, spanAt } from "../clip.ts";
 import { type Archive, describe, type Item } from "./archive.ts";
-import { BYTES_PER_TOKEN, type Span, spanAt } from "./clip.ts";
 import { type Passage, textOf } from "./passage.ts";
 
 export const PAGE_TOKENS = 8000;

@@ -1,8 +1,8 @@
 import type { AgentMessage } from "@earendil-works/pi-agent-core";
 import type { ImageContent, ToolCall } from "@earendil-works/pi-ai";
 import { convertToLlm } from "@earendil-works/pi-coding-agent";
+import { excerpt } from "../clip.ts";
 import { isFinishedReply } from "../storage/branch.ts";
-import { excerpt } from "./clip.ts";
 import { TOOL_NAME } from "./row.ts";
 import { type Sieve, sieveOf } from "./sieve.ts";
 

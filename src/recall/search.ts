@@ -1,5 +1,5 @@
+import { BYTES_PER_TOKEN, excerpt } from "../clip.ts";
 import { type Archive, describe, type Item } from "./archive.ts";
-import { BYTES_PER_TOKEN, excerpt } from "./clip.ts";
 import { textOf } from "./passage.ts";
 import { termsOf } from "./query.ts";
 import { type Hit, rank, type Sought } from "./rank.ts";

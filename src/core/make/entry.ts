@@ -3,7 +3,7 @@ import type { Step } from "../../storage/branch.ts";
 import { type Details, FORMAT, type StoredCheckpoint } from "../../storage/details.ts";
 import type { Result } from "../../storage/result.ts";
 import { stringsOf } from "../../strings.ts";
-import { CHARACTERS_PER_TOKEN, estimateText } from "../../tokens.ts";
+import { estimateText, tokensAtMost } from "../../tokens.ts";
 import { sumUsage } from "../../usage.ts";
 import type { Situation } from "../policy/situation.ts";
 import { roomForCheckpoint, tailFrom } from "../policy/sizes.ts";
@@ -40,10 +40,9 @@ export function buildEntry(result: Result, now: Situation, circumstances: Circum
 		MAX_RECORD_TOKENS,
 		now.model.contextWindow * RECORD_SHARE_OF_WINDOW || MAX_RECORD_TOKENS,
 	);
-	const recordLength = (recordTokens * CHARACTERS_PER_TOKEN) / Math.max(1, density);
-	const fileLists = collectFileLists(now, firstKeptEntryId, recordLength / 2);
+	const fileLists = collectFileLists(now, firstKeptEntryId, recordTokens / 2);
 	const files = writeFileLists(fileLists);
-	const record = collectRecord(history, recordLength - files.length, offersRecall);
+	const record = collectRecord(history, recordTokens - tokensAtMost(files), offersRecall);
 	// Pi drops lone surrogates on the way out, and replay has to find this text again.
 	const summary = (withoutRecord(result.summary) + writeRecord(record) + files).toWellFormed();
 

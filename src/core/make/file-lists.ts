@@ -1,6 +1,7 @@
 import { prepareBranchEntries } from "@earendil-works/pi-coding-agent";
 import { stepsFrom } from "../../storage/branch.ts";
 import { type FileLists, readFileLists } from "../../storage/details.ts";
+import { tokensAtMost } from "../../tokens.ts";
 import type { Situation } from "../policy/situation.ts";
 
 const MAX_FILES = 100;
@@ -10,7 +11,7 @@ const MAX_PATH_LENGTH = 512;
 export function collectFileLists(
 	{ branch, compacted, steps }: Situation,
 	firstKeptEntryId: string,
-	maxLength: number,
+	maxTokens: number,
 ): FileLists {
 	const kept = new Set(stepsFrom(branch, firstKeptEntryId));
 	const covered = new Set(steps.filter((step) => !kept.has(step)).map((step) => step.id));
@@ -20,9 +21,9 @@ export function collectFileLists(
 	const previous = readFileLists(compacted?.entry.details);
 	const modified = new Set([...fileOps.edited, ...fileOps.written, ...previous.modifiedFiles]);
 	const read = new Set([...fileOps.read, ...previous.readFiles].filter((path) => !modified.has(path)));
-	let room = maxLength;
-	const fits = ({ length }: string): boolean => {
-		room -= length + 1;
+	let room = maxTokens;
+	const fits = (path: string): boolean => {
+		room -= tokensAtMost(`${path}\n`);
 		return room >= 0;
 	};
 	const bounded = (paths: Set<string>): string[] =>

@@ -1,6 +1,8 @@
 import { contentText } from "@earendil-works/pi-ai";
 import { parseSkillBlock } from "@earendil-works/pi-coding-agent";
+import { BYTES_PER_TOKEN, excerpt } from "../../clip.ts";
 import type { Step } from "../../storage/branch.ts";
+import { tokensAtMost } from "../../tokens.ts";
 import { withoutFileLists } from "./file-lists.ts";
 
 /** What a summary must not be trusted to keep, taken from the branch without a model. */
@@ -23,12 +25,13 @@ const PREFACE =
 	"An automatic record of the compacted past, not a new message from the user. These prompts were answered earlier " +
 	"and may be done: do not act on them again. Rules in them hold unless a later one changes them.";
 const POINTER = "The recall_history tool searches and reads all that was compacted, whole tool results included.";
+const CLIPPED = "[clipped; the entry has the rest]";
 /** Of the room, for any one prompt. */
 const PROMPT_SHARE = 1 / 3;
 const MAX_SKILLS = 20;
 
-/** The first prompt and as many of the newest as fit into `maxLength` characters. */
-export function collectRecord(history: readonly Step[], maxLength: number, offersRecall: boolean): HistoryRecord {
+/** The first prompt and as many of the newest as fit into `maxTokens`. */
+export function collectRecord(history: readonly Step[], maxTokens: number, offersRecall: boolean): HistoryRecord {
 	const sent = history.flatMap(({ id, message }) => {
 		const text = message.role === "user" ? contentText(message.content) : "";
 		return text.trim() ? [{ id, text, skill: parseSkillBlock(text) }] : [];
@@ -36,16 +39,18 @@ export function collectRecord(history: readonly Step[], maxLength: number, offer
 	const invoked = sent.flatMap(({ skill }) => (skill ? [asText(`${skill.name} (${skill.location})`)] : []));
 	const skills = [...new Set(invoked.toReversed())].slice(0, MAX_SKILLS);
 
-	let room = maxLength - writeRecord({ prompts: [], skills, offersRecall }).length - PREFACE.length;
-	const maxPromptLength = room * PROMPT_SHARE;
+	let room = maxTokens - tokensAtMost(`<${TAG}></${TAG}>${PREFACE}${POINTER}${skillsLine(skills)}`);
+	const maxPromptBytes = Math.max(1, Math.floor(room * PROMPT_SHARE * BYTES_PER_TOKEN));
 	const chosen = new Map<string, Prompt & { position: number }>();
 	const numbered = [...sent.entries()];
 	for (const [position, { id, text, skill }] of [...numbered.slice(0, 1), ...numbered.toReversed()]) {
 		const typed = skill ? `/skill:${skill.name} ${skill.userMessage ?? ""}`.trim() : text;
 		if (chosen.has(typed)) continue;
-		const line = `<past-prompt entry="${id}">\n${asText(clip(typed, maxPromptLength))}\n</past-prompt>`;
-		if (line.length >= room) continue;
-		room -= line.length + 1;
+		const shown = Buffer.byteLength(typed) > maxPromptBytes ? `${excerpt(typed, 0, maxPromptBytes)} ${CLIPPED}` : typed;
+		const line = `<past-prompt entry="${id}${quoted(shown)}`;
+		const tokens = tokensAtMost(`${line}\n`);
+		if (tokens > room) continue;
+		room -= tokens;
 		chosen.set(typed, { sent: text, line, position });
 	}
 	const prompts = [...chosen.values()].sort((first, second) => first.position - second.position);
@@ -56,7 +61,7 @@ export function collectRecord(history: readonly Step[], maxLength: number, offer
 export function writeRecord({ prompts, skills, offersRecall }: HistoryRecord): string {
 	const lines = [
 		...(prompts.length > 0 ? [PREFACE, ...prompts.map(({ line }) => line)] : []),
-		...(skills.length > 0 ? [`Skills invoked: ${skills.join(", ")}`] : []),
+		...(skills.length > 0 ? [skillsLine(skills)] : []),
 		...(offersRecall ? [POINTER] : []),
 	];
 	return lines.length > 0 ? `\n\n<${TAG}>\n${lines.join("\n")}\n</${TAG}>` : "";
@@ -67,12 +72,18 @@ export function withoutRecord(summary: string): string {
 	return withoutFileLists(summary.replace(new RegExp(`\\n{0,2}<${TAG}>\\n.*?\\n</${TAG}>`, "gs"), ""));
 }
 
-/** At whitespace where there is any, so that a redactor still recognises a secret. */
-function clip(text: string, maxLength: number): string {
-	if (text.length <= maxLength) return text;
-	const start = text.slice(0, Math.max(0, maxLength));
-	const end = start.search(/\s\S*$/);
-	return `${end > 0 ? start.slice(0, end) : start} [clipped; the entry has the rest]`;
+/** Whether the record in a summary holds the whole of a prompt. */
+export function isInRecord(summary: string, prompt: string): boolean {
+	return summary.includes(quoted(prompt));
+}
+
+/** A prompt's line from the end of its entry id on. */
+function quoted(prompt: string): string {
+	return `">\n${asText(prompt)}\n</past-prompt>`;
+}
+
+function skillsLine(skills: string[]): string {
+	return `Skills invoked: ${skills.join(", ")}`;
 }
 
 /** A prompt that quotes our tags or Pi's must not end them. */

@@ -1,10 +1,12 @@
 import type { Usage } from "@earendil-works/pi-ai";
-import type { SessionEntry } from "@earendil-works/pi-coding-agent";
+import type { CompactionEntry, SessionEntry } from "@earendil-works/pi-coding-agent";
+import { Value } from "typebox/value";
 import type { PiModel } from "../../identity/route.ts";
 import { leastCompactAt } from "../../settings/compact-at.ts";
 import { isFinishedReply } from "../../storage/branch.ts";
+import { readDetails, StoredUsage } from "../../storage/details.ts";
 import { inputTokens } from "../../tokens.ts";
-import { priced } from "../../usage.ts";
+import { priced, sumUsage } from "../../usage.ts";
 import type { Situation } from "./situation.ts";
 import type { Snapshot } from "./snapshot.ts";
 
@@ -13,8 +15,8 @@ export interface Recorded {
 	usage: Usage;
 	/** Without one, the request counts for the conversation's size and not for its bill. */
 	model: PiModel | undefined;
-	/** A compaction came between the previous request and this one. */
-	followsCompaction: boolean;
+	/** Set if a compaction came between the previous request and this one, to what that took. */
+	compaction: Amount | undefined;
 }
 
 export interface Amount {
@@ -53,15 +55,15 @@ export function readRequests(
 	findModel: (provider: string, id: string) => PiModel | undefined,
 ): Recorded[] {
 	const requests: Recorded[] = [];
-	let followsCompaction = false;
+	let compaction: Amount | undefined;
 	for (const entry of entries) {
-		followsCompaction ||= entry.type === "compaction";
+		if (entry.type === "compaction") compaction = amountOf(usageOfCompaction(entry));
 		const message = entry.type === "message" && isFinishedReply(entry.message) ? entry.message : undefined;
 		const warmUp = entry.type === "usage" && entry.kind === "cache_warm" ? entry : undefined;
 		const request = message?.role === "assistant" ? message : warmUp;
 		if (!request?.usage || !(inputTokens(request.usage) > 0)) continue;
-		requests.push({ usage: request.usage, model: findModel(request.provider, request.model), followsCompaction });
-		followsCompaction = false;
+		requests.push({ usage: request.usage, model: findModel(request.provider, request.model), compaction });
+		compaction = undefined;
 	}
 	return requests;
 }
@@ -109,10 +111,10 @@ export function estimateSaving(requests: readonly Recorded[], scenario: Scenario
 	const { compactAt, baseTokens, tailTokens, outputs } = scenario;
 	const estimate: Estimate = { actual: NOTHING, estimated: NOTHING, compactions: 0, passedStep: undefined };
 	let last = { real: 0, size: 0, hitRate: 0 };
-	for (const { usage, model, followsCompaction } of requests) {
+	for (const { usage, model, compaction } of requests) {
 		const real = inputTokens(usage);
 		// A compaction above `compactAt` would not have been needed. One below it was wanted for another reason.
-		const isAvoided = followsCompaction && last.real > compactAt;
+		const isAvoided = compaction !== undefined && last.real > compactAt;
 		const growth = isAvoided ? 0 : real - last.real;
 		const hitRate = isAvoided ? last.hitRate : share(usage.cacheRead, last.real);
 		const grown = growth < 0 ? Math.min(last.size, real) : last.size + growth;
@@ -127,7 +129,8 @@ export function estimateSaving(requests: readonly Recorded[], scenario: Scenario
 			const cached = size === real && last.size === last.real ? usage.cacheRead : Math.min(size, hitRate * last.size);
 			const covered = grown - tail;
 			const calls = compacts ? outputs.map((output) => bill(covered, covered * hitRate, output)) : [];
-			estimate.actual = plus(estimate.actual, amountOf(usage));
+			if (compaction && !isAvoided) calls.push(compaction);
+			estimate.actual = [amountOf(usage), compaction ?? NOTHING].reduce(plus, estimate.actual);
 			estimate.estimated = [bill(size, compacts ? 0 : cached, usage.output), ...calls].reduce(plus, estimate.estimated);
 			estimate.passedStep ??= priceSteps(model).find((step) => step >= compactAt && real > step && size <= step);
 		}
@@ -160,11 +163,18 @@ function priceSteps({ cost }: PiModel): number[] {
 	return cost.tiers?.map((tier) => tier.inputTokensAbove) ?? [];
 }
 
-export function amountOf(usage: Usage): Amount {
-	return { dollars: usage.cost.total, tokens: inputTokens(usage) + (usage.output || 0) };
+/** Our details hold the cost, whether it was billed with the entry or, before that, with the prepared result. */
+export function usageOfCompaction({ details, usage }: CompactionEntry): Usage | undefined {
+	const ours = readDetails(details);
+	if (ours) return sumUsage([ours.nativeUsage, ours.portableUsage]);
+	return Value.Check(StoredUsage, usage) ? usage : undefined;
 }
 
-export function plus(first: Amount, second: Amount): Amount {
+export function amountOf(usage: Usage | undefined): Amount {
+	return usage ? { dollars: usage.cost.total, tokens: inputTokens(usage) + (usage.output || 0) } : NOTHING;
+}
+
+function plus(first: Amount, second: Amount): Amount {
 	return { dollars: first.dollars + second.dollars, tokens: first.tokens + second.tokens };
 }
 

@@ -5,6 +5,7 @@ import { withTypedPromptsOnly } from "../../protocols/responses-window.ts";
 import { type Branch, isFinishedReply } from "../../storage/branch.ts";
 import type { Compacted } from "../../storage/compacted.ts";
 import { stringsOf } from "../../strings.ts";
+import { isInRecord } from "../make/record.ts";
 import type { Readable } from "./resolve.ts";
 
 const STAND_IN = "(the place of the checkpoint)";
@@ -20,8 +21,9 @@ export function place(
 	const summaryText = contentText(convertToLlm(sessionEntryToContextMessages(entry)).at(-1)?.content ?? "");
 	const kept = checkpoint.covers === "whole" ? [] : entries.slice(0, entries.indexOf(entry));
 	const keptReplies = kept.filter((item) => item.type === "message" && isFinishedReply(item.message)).length;
+	const isWanted = (text: string): boolean => prompts.has(text) && !(besideSummary && isInRecord(entry.summary, text));
 	// A copy, since a hook may edit the payload in place, and this is the session's own entry.
-	const state = structuredClone(withTypedPromptsOnly(checkpoint.state, prompts));
+	const state = structuredClone(withTypedPromptsOnly(checkpoint.state, { has: isWanted }));
 	// An adapter always replaces a message, so to keep the summary it is given a stand-in just before it.
 	const target = besideSummary
 		? { payload: withStandIn(payload, summaryText), summaryText: STAND_IN }
