@@ -2,15 +2,9 @@ import assert from "node:assert/strict";
 import { describe, test } from "node:test";
 import { assertNotices, assertOnCheckpoint, assertOnSummary, inputTokens } from "./support/expect.ts";
 import { startPi } from "./support/pi.ts";
-import { NATIVE_ROUTES } from "./support/routes.ts";
+import { dollarsIn, ledgerOf, numberOf, rowOf } from "./support/reports.ts";
+import { NATIVE_ROUTES, ROUTES } from "./support/routes.ts";
 import { until } from "./support/until.ts";
-
-const numbersIn = (report, label) =>
-	new RegExp(`${label} .*`)
-		.exec(report)[0]
-		.replaceAll(",", "")
-		.match(/[\d.]+/g)
-		.map(Number);
 
 describe("status", () => {
 	test("shows the route, and sizes that match what the provider counted", async (t) => {
@@ -22,15 +16,17 @@ describe("status", () => {
 		assert.match(await pi.command(), /Next request +the whole conversation/);
 		await pi.work(20, 40_000);
 		const facts = await pi.chat(2);
-		const { usage } = await pi.compact();
+		await pi.compact();
 		const report = await pi.command("status");
 
 		assert.match(report, /Route +openai\/gpt-6.2-sol \(openai-responses\)\n +Endpoint +127.0.0.1:\d+\n/);
 		assert.match(report, /Protocol +remote-v2 \(the best match/);
 		assert.match(report, /Next request +the checkpoint/);
 		assert.match(report, /from .*pi-provider-compaction.json\n +maxRetries = 4\n/);
-		assert.deepEqual(numbersIn(report, "Cost"), [Number(usage.cost.total.toFixed(4)), 100]);
-		const [before, after] = numbersIn(report, "Size");
+		assert.match(rowOf(report, "Compacted by"), /with 100% of input from the cache/);
+		const [before, after, , cost] = ledgerOf(report)[0].slice(3).map(numberOf);
+		const { nativeUsage, portableUsage } = pi.compactions[0].details;
+		assert.equal(cost, Number((nativeUsage.cost.total + portableUsage.cost.total).toFixed(4)));
 		const next = await pi.prompt();
 		assertOnCheckpoint(next, facts);
 		const counted = inputTokens(next);
@@ -42,7 +38,10 @@ describe("status", () => {
 		await pi.chat();
 		await pi.compact();
 		await pi.use("other");
-		assert.match(await pi.command(), /none, because no adapter claims.*\n.*summary, because .* another provider/);
+		assert.match(
+			await pi.command(),
+			/summary, because this route has no native compaction\n.*summary, because .* another provider/,
+		);
 
 		await pi.use("openai");
 		await pi.chat();
@@ -59,10 +58,70 @@ describe("status", () => {
 		const pi = await startPi(t);
 		await pi.work(15, 12_000);
 		await until(() => pi.statuses.length >= 2);
-		assert.match(await pi.command(), /Prepared +the next compaction is ready\n +Unused work +\$0.0000/);
-		await pi.restart();
-		assert.ok(numbersIn(await pi.command(), "Unused work")[0] > 0);
+		assert.match(await pi.command(), /Prepared +the next compaction is ready.*\n +Unused work +none/);
+		const cost = dollarsIn(await pi.command(), "Prepared");
+		await pi.use("other");
+		assert.ok(cost[0] > 0);
+		assert.deepEqual(dollarsIn(await pi.command(), "Unused work"), cost);
 	});
+});
+
+describe("on a route without a checkpoint", () => {
+	const cases = [
+		["the cache", "google", (pi) => pi.chat(12), /from the cache/, "summary"],
+		["a cheaper transcript", "completions", (pi) => pi.work(3, 40_000), /because that is cheaper/, "transcript"],
+		["no turn", "google", (pi) => pi.chat(12).then(() => pi.restart()), /no recent turn/, "transcript"],
+		["no cache", "google", (pi) => pi.chat(6), /the cache is cold or absent/, "transcript"],
+	];
+	for (const [name, route, play, expected, kind] of cases) {
+		test(`status foretells what the summary reads, with ${name}`, async (t) => {
+			const pi = await startPi(t, { route, emulator: { reportsUsage: name !== "no cache" } });
+			await play(pi);
+			assert.match(rowOf(await pi.command(), "Next summary"), expected);
+			await pi.compact();
+			assert.equal(pi.emulator.all("summary", "transcript")[0].kind, kind);
+		});
+	}
+
+	for (const [route, expected] of [
+		["completions", /from the cache, unless/],
+		["cerebras", /Pi's transcript, because the cache is no cheaper/],
+	]) {
+		test(`check says what a summary reads on ${route}`, async (t) => {
+			assert.match(rowOf(await (await startPi(t, { route })).command("check"), "A summary"), expected);
+		});
+	}
+
+	test("status and check say why nothing is prepared", async (t) => {
+		const pi = await startPi(t, { route: "local" });
+		for (const command of ["status", "check"]) {
+			assert.match(rowOf(await pi.command(command), "Prepared"), /nothing ahead of time, because a local server/);
+		}
+	});
+});
+
+describe("status and check say of compactionModel", () => {
+	const LUNA = "gpt-6-luna";
+	const cases = [
+		["codex", LUNA, 60_000, /writes the summary and makes the checkpoint$/],
+		["openai", LUNA, 60_000, /writes the summary, but cannot make this route's checkpoint/],
+		["codex", "gpt-9", 60_000, /is not known/],
+		["codex", `openai/${LUNA}`, 60_000, /is on another provider/],
+		["codex", LUNA, 2000, /too small a window for this history/],
+		["codex", LUNA, 20_000, /too small a window for a history at the threshold/],
+	];
+	for (const [route, compactionModel, contextWindow, expected] of cases) {
+		test(expected.source, async (t) => {
+			const prepare = (home) =>
+				home.edit("models.json", ({ providers }) => {
+					providers[ROUTES[route].provider].modelOverrides[LUNA] = { contextWindow };
+				});
+			const pi = await startPi(t, { route, prepare, settings: { compactionModel } });
+			await pi.chat();
+			for (const command of ["status", "check"])
+				assert.match(rowOf(await pi.command(command), "Other model"), expected);
+		});
+	}
 });
 
 describe("check", () => {
@@ -75,11 +134,14 @@ describe("check", () => {
 			assert.deepEqual(report.match(/\w+(?= +passed)/g), ["Connect", "Compact", "Replay", "Recall"]);
 			assert.doesNotMatch(report, /s3cret|FACT-|CHECK-|127\.0\.0\.1/);
 			assert.doesNotMatch(pi.emulator.last("native").raw + pi.emulator.last().raw, /FACT-/);
-			const cost = pi.branch.reduce(
-				(sum, entry) => sum + (entry.kind === "compaction_check" ? entry.usage.cost.total : 0),
-				0,
-			);
-			assert.ok(cost > 0 && report.endsWith(`$${cost.toFixed(4)}`));
+			const billed = (part) =>
+				pi.branch.reduce((sum, entry) => sum + (entry.kind === "compaction_check" ? part(entry.usage) : 0), 0);
+			const [cost, tokens] = [billed((usage) => usage.cost.total), billed((usage) => usage.totalTokens)];
+			const isSubscription = ROUTES[route].credential.type === "oauth";
+			assert.ok(cost > 0);
+			const shown = rowOf(report, "Cost");
+			if (isSubscription) assert.ok(Math.abs(numberOf(shown.replace(" tokens", "")) / tokens - 1) < 0.005, shown);
+			else assert.equal(shown, `$${cost.toFixed(4)}`);
 			const next = await pi.prompt("recall");
 			assert.equal(pi.session.getLastAssistantText(), `I recall: ${facts.join(" ")}`, next.raw);
 		});
@@ -111,10 +173,13 @@ describe("check", () => {
 		await until(() => pi.emulator.last("native").abandoned);
 	});
 
-	test("names the opt-in under Sign in with ChatGPT, and sends nothing", async (t) => {
+	test("names the opt-in under Sign in with ChatGPT, and checks the summary alone", async (t) => {
 		const pi = await startPi(t, { route: "chatgpt", settings: { providers: {} } });
-		assert.match(await pi.command("check"), /Protocol +failed: .*"context-management"/);
-		assert.deepEqual(pi.emulator.exchanges, []);
+		assert.match(await pi.command("check"), /Protocol +summary, because .*"context-management".*Recall +passed/s);
+		assert.deepEqual(
+			pi.emulator.exchanges.map(({ kind }) => kind),
+			["turn", "summary"],
+		);
 	});
 });
 
@@ -137,7 +202,10 @@ test("arguments are completed, and an unknown one gets the usage", async (t) => 
 	const complete = async (prefix) => (await getArgumentCompletions(prefix))?.map((item) => item.value);
 	assert.deepEqual(
 		[await complete(""), await complete("ch"), await complete("x")],
-		[["status", "check", "retire"], ["check"], undefined],
+		[["status", "check", "search", "settings", "retire"], ["check"], undefined],
 	);
-	assert.match(await pi.command("constructor"), /Usage: \/provider-compaction \[status \| check \| retire\]/);
+	assert.match(
+		await pi.command("constructor"),
+		/Usage: \/provider-compaction \[status \| check \| search WORDS \| settings \| retire\]/,
+	);
 });

@@ -11,8 +11,9 @@ export interface Charge {
 	usage: Usage;
 }
 
-export function chargesOf(made: Pick<Result, "nativeUsage" | "portableUsage">, provider: string): Charge[] {
-	return [made.nativeUsage, made.portableUsage].flatMap((usage) => (usage ? [{ provider, usage }] : []));
+export function chargesOf({ coverage, nativeUsage, portableUsage }: Result): Charge[] {
+	const [provider = ""] = coverage.model.split("/");
+	return [nativeUsage, portableUsage].flatMap((usage) => (usage ? [{ provider, usage }] : []));
 }
 
 export function spentOn(entries: readonly SessionEntry[], ...kinds: UsageKind[]): Charge[] {

@@ -1,8 +1,9 @@
 import type { CompactionEntry, ExtensionContext, SessionEntry } from "@earendil-works/pi-coding-agent";
 import { Type } from "typebox";
 import { Value } from "typebox/value";
+import { usageOfCompaction } from "../core/policy/savings.ts";
 import type { SlotState } from "../core/policy/snapshot.ts";
-import { type Details, readDetails, StoredUsage } from "../storage/details.ts";
+import { type Details, readDetails } from "../storage/details.ts";
 import { recordsOf } from "../storage/records.ts";
 import { readSavedResults } from "../storage/result.ts";
 import { inputTokens } from "../tokens.ts";
@@ -65,9 +66,8 @@ function readCompactions(branch: readonly SessionEntry[]): Compaction[] {
 		if (entry.type === "model_change") provider = entry.provider;
 		if (entry.type === "compaction") {
 			const details = readDetails(entry.details);
-			// Our details hold the cost whether the entry was billed or, before it, the prepared result.
-			const billed = Value.Check(StoredUsage, entry.usage) ? [{ provider, usage: entry.usage }] : [];
-			const charges = details ? chargesOf(details, provider) : billed;
+			const usage = usageOfCompaction(entry);
+			const charges = usage ? [{ provider, usage }] : [];
 			compactions.push({ entry, details, tokensAfter: details?.tokensAfter, charges });
 		}
 		if (entry.type !== "message" || entry.message.role !== "assistant") continue;
@@ -106,7 +106,7 @@ function unusedResults(entries: SessionEntry[], slot: SlotState): Charge[] {
 	if (slot.type === "offered") used.add(readDetails(slot.details)?.preparedId);
 	return readSavedResults({ entries })
 		.filter(({ id }) => !used.has(id))
-		.flatMap(({ result }) => chargesOf(result, result.coverage.model.split("/")[0] ?? ""));
+		.flatMap(({ result }) => chargesOf(result));
 }
 
 function sum(numbers: number[]): number {

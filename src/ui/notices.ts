@@ -1,8 +1,10 @@
 import { setImmediate } from "node:timers/promises";
 import { stripVTControlCharacters } from "node:util";
-import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
+import type { CompactionEntry, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { wrapTextWithAnsi } from "@earendil-works/pi-tui";
 import type { Notices } from "../core/host/notices.ts";
+import { readBranch } from "../storage/branch.ts";
+import { isObject } from "../strings.ts";
 
 const NAME = "provider-compaction";
 /** What precedes a row's value: its indentation, and a label that ends in two spaces or more. */
@@ -16,7 +18,9 @@ export function createNotices(ctx: ExtensionContext, closed: AbortSignal): Notic
 	const seen = new Set<string>();
 	const parts: Partial<Record<Parameters<Notices["setStatus"]>[0], string | undefined>> = {};
 	let status: string | undefined;
-	let kept: string[] = [];
+	let kept: { text: string; after: CompactionEntry | undefined }[] = [];
+	const newestCompaction = (): CompactionEntry | undefined =>
+		closed.aborted ? undefined : readBranch(ctx.sessionManager).compaction;
 
 	const show = (level: "info" | "warning", lines: string[]): void => {
 		if (closed.aborted) return;
@@ -27,7 +31,7 @@ export function createNotices(ctx: ExtensionContext, closed: AbortSignal): Notic
 		else process.stderr.write(`${text}\n`);
 	};
 	const alert = (text: string): void => {
-		kept.push(text);
+		kept.push({ text, after: newestCompaction() });
 		show("warning", [text]);
 	};
 	return {
@@ -43,11 +47,14 @@ export function createNotices(ctx: ExtensionContext, closed: AbortSignal): Notic
 			kept = [];
 		},
 		async afterCompaction(announced, news) {
-			const cleared = kept.splice(0);
+			// Pi redraws at once for an entry that is added at the end of a turn, so later warnings are still there.
+			const newest = newestCompaction();
+			const isRedrawn = isObject(newest?.details) && newest.details.reason === "compactAt";
+			const cleared = kept.splice(0).filter(({ after }) => !isRedrawn || after !== newest);
 			if (!closed.aborted && ctx.mode === "tui") {
 				await Promise.allSettled([announced]);
 				await setImmediate();
-				for (const text of cleared) show("warning", [text]);
+				for (const { text } of cleared) show("warning", [text]);
 			}
 			if (news) show("info", [news]);
 		},

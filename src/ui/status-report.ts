@@ -2,6 +2,7 @@ import type { Host } from "../core/host/host.ts";
 import type { Owners } from "../core/owners.ts";
 import { whyNotAhead } from "../core/policy/decide.ts";
 import { startingPoint } from "../core/policy/forecast.ts";
+import { usageOfCompaction } from "../core/policy/savings.ts";
 import type { Snapshot } from "../core/policy/snapshot.ts";
 import { takeSnapshot } from "../core/snapshot.ts";
 import { modelName, type PiModel } from "../identity/route.ts";
@@ -9,7 +10,6 @@ import { compactAtTokens } from "../settings/compact-at.ts";
 import { DEFAULT_SETTINGS, layersFor, type Settings } from "../settings/settings.ts";
 import type { Compacted } from "../storage/compacted.ts";
 import { inputTokens } from "../tokens.ts";
-import { sumUsage } from "../usage.ts";
 import { chargesOf, describeCharges } from "./charges.ts";
 import { duration, NO_NATIVE, percent, row, rows, tokens } from "./format.ts";
 import { describeCompactions, describeOtherCosts } from "./ledger.ts";
@@ -70,7 +70,7 @@ function describeLastCompaction(compacted: Compacted | undefined): string[] {
 	if (!details) return [importedFrom ?? (entry.fromHook ? "another extension or release" : "Pi")];
 
 	const { checkpoint, fallbackReason, elapsedMs } = details;
-	const usage = sumUsage([details.nativeUsage, details.portableUsage]);
+	const usage = usageOfCompaction(entry);
 	const cached = usage ? `, with ${percent(usage.cacheRead, inputTokens(usage))} of input from the cache` : "";
 	return [
 		checkpoint
@@ -101,10 +101,8 @@ function whyNotCompactAt(snapshot: Snapshot): string | undefined {
 function describePrepared({ host, slot: { state } }: Owners, snapshot: Snapshot): string {
 	if (state.type === "running") return "the next compaction is being made";
 	if (state.type === "failed") return `it failed (${state.reason}), so the next compaction starts afresh`;
-	if (state.type !== "empty") {
-		const charges = chargesOf(state.result, snapshot.model.provider);
-		return `the next compaction is ready, and took ${describeCharges(host.ctx, charges)}`;
-	}
+	if (state.type !== "empty")
+		return `the next compaction is ready, and took ${describeCharges(host.ctx, chargesOf(state.result))}`;
 	const reason = whyNotAhead(snapshot);
 	if (reason) return `${NOTHING_AHEAD} ${reason}`;
 	const start = startingPoint(snapshot);
