@@ -84,7 +84,25 @@ for (const columns of [80, 200]) {
 				.slice(pi.screen.indexOf("Note OSPREY-1"))
 				.match(/^.*狐狸.*$/gm)
 				.slice(1);
-			assert.ok(excerpt.length > 0 && excerpt.every((line) => /^ {3}\S/.test(line)), pi.screen);
+			assert.ok(
+				excerpt.length === (columns === 80 ? 1 : 0) && excerpt.every((line) => /^ {3}\S/.test(line)),
+				pi.screen,
+			);
+		});
+
+		test("a full page of search hits leaves the best one on the screen", async (t) => {
+			const pi = await (await startTerminal(t, columns)).open("[step 0 of 20 size 12000]");
+			await pi.shows(/Done\..*history: checkpoint/s);
+			await pi.submit("/provider-compaction search fox");
+			await pi.shows(/provider-compaction: .*\n \[\w+\] result of work.*\n {3}.*fox(.*\n)+ There are more matches/);
+		});
+
+		test("the notice of what compactAt could save outlasts the next command", async (t) => {
+			const { open } = await startTerminal(t, columns, { route: "codex", window: 500_000 });
+			const pi = await open("[step 0 of 10 size 120000]");
+			await pi.shows(/passed 272,000 tokens/);
+			await pi.submit("/provider-compaction status");
+			await pi.shows(/passed 272,000 tokens.*Could save/s);
 		});
 
 		test("after a compactAt compaction, notices from before and after the redraw are each shown once", async (t) => {

@@ -1,4 +1,5 @@
 import type { ExtensionCommandContext } from "@earendil-works/pi-coding-agent";
+import { truncateToWidth } from "@earendil-works/pi-tui";
 import type { Core } from "../core/index.ts";
 import { lazy } from "../lazy.ts";
 import { searchReport } from "../recall/search-report.ts";
@@ -8,6 +9,9 @@ import { statusReport } from "./status-report.ts";
 
 // It needs the settings parser, which may not be installed.
 const menu = lazy(() => import("./settings-menu.ts"));
+
+/** Two lines of a narrow terminal. The match is near the start of an excerpt. */
+const EXCERPT_COLUMNS = 140;
 
 interface Subcommand {
 	description: string;
@@ -24,7 +28,7 @@ const SUBCOMMANDS = new Map<string, Subcommand>([
 		{
 			description: "Find words in the compacted history",
 			argument: "WORDS",
-			run: ({ host }, ctx, words) => searchReport(host.pi, ctx, words),
+			run: searchHistory,
 		},
 	],
 	["settings", { description: "Change a setting", run: changeSettings }],
@@ -48,6 +52,13 @@ export async function run(core: Core, args: string, ctx: ExtensionCommandContext
 	}
 	const lines = await subcommand.run(core, ctx, argument);
 	if (lines.length > 0) core.host.notices.inform(...lines);
+}
+
+/** Whole excerpts, which are the indented lines, would push the best hit off the top of the terminal. */
+function searchHistory({ host }: Core, ctx: ExtensionCommandContext, words: string): string[] {
+	return searchReport(host.pi, ctx, words).map((line) =>
+		ctx.mode === "tui" && line.startsWith(" ") ? truncateToWidth(line, EXCERPT_COLUMNS, "…") : line,
+	);
 }
 
 async function changeSettings({ host, orchestrator }: Core, ctx: ExtensionCommandContext): Promise<string[]> {

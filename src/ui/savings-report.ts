@@ -59,7 +59,8 @@ export async function noticeSavings(owners: Owners): Promise<void> {
 		: "Re-reading this conversation at every turn adds up.";
 	const saving = savedBy(estimate, inDollars);
 	const gain = saving ? `would have saved ${saving} so far` : "would keep it smaller";
-	notices.inform(
+	// The terminal writes one piece of information over the last, and this is said only once.
+	notices.alert(
 		`${news} ${settingOf(scenario)} ${gain}, by compacting earlier in the background. ` +
 			"The model then has less of it word for word. To set it, run /provider-compaction settings.",
 	);
