@@ -123,3 +123,16 @@ test("nothing is prepared beside an extension that prunes old results at every t
 	assert.ok(pi.compactions[0].details.checkpoint);
 	assert.equal(pi.emulator.all("native").length, 1);
 });
+
+for (const [name, extensions] of Object.entries(REDACTORS)) {
+	test(`${name}, installed since the last turn, keeps a prompt out of both halves and the record`, async (t) => {
+		const pi = await startPi(t);
+		await pi.prompt("The password is HIDDEN-1.");
+		const facts = await pi.chat();
+		await pi.restart(extensions);
+		const before = pi.emulator.exchanges.length;
+		assert.doesNotMatch(JSON.stringify(await pi.compact()), /HIDDEN-1/);
+		assertOnCheckpoint(await pi.prompt(), facts);
+		for (const { raw } of pi.emulator.exchanges.slice(before)) assert.doesNotMatch(raw, /HIDDEN-1/);
+	});
+}

@@ -109,6 +109,7 @@ export class Orchestrator {
 
 	/** After Pi's own procedure, however that ended. */
 	async afterAsked(wasSaved: boolean): Promise<void> {
+		if (this.#owners.host.isClosed) return;
 		noteRivals(this.#owners);
 		if (wasSaved) await confirm(this.#owners);
 		else if (this.#owners.slot.state.type === "offered") this.#owners.slot.drop("Pi did not save it");

@@ -19,7 +19,7 @@ import { rebuildSummary } from "./replayer/placeholder.ts";
 
 /** The conversation up to a plan's cut, as other extensions let the model see it. */
 export function openSource(owners: Owners, snapshot: Snapshot, plan: Plan, line: Line): Source {
-	const { host } = owners;
+	const { host, observer, replayer } = owners;
 	const { branch, compacted, model, carried, blocksImages } = snapshot;
 	const all = stepsOf(branch);
 	const cut = all.findIndex((step) => step.id === plan.firstKeptEntryId);
@@ -40,7 +40,8 @@ export function openSource(owners: Owners, snapshot: Snapshot, plan: Plan, line:
 		const connection = await line.connect(model);
 		const messages = await host.neighbours.editContext(withoutOrphans(covered).map((step) => step.message));
 		const { payload } = await captureRequest(connection, toLlm(messages), undefined, thinkingOf(all[cut]));
-		const outgoing = await owners.replayer.finishRequest(payload, readBranch(host.ctx.sessionManager), model);
+		const outgoing = await replayer.finishRequest(payload, readBranch(host.ctx.sessionManager), model);
+		observer.noteRebuilt(covered, outgoing, model.input.includes("image") && !blocksImages);
 		if (carried && !outgoing.carried)
 			throw new Failure("local", "the previous checkpoint could not be placed in the request");
 		if (snapshot.holdsHiddenText(outgoing.payload))
@@ -58,7 +59,7 @@ export function openSource(owners: Owners, snapshot: Snapshot, plan: Plan, line:
 	const transcript = async (): Promise<Transcript> => {
 		const messages = covered.filter(isConversation).map((step) => step.message);
 		const plain = { messages, previousSummary: await realSummary(), thinkingLevel: host.ctx.thinkingLevel };
-		if (!coversHidden(snapshot, plan.firstKeptEntryId)) return plain;
+		if (!coversHidden({ ...snapshot, hiddenIds: observer.hiddenIds }, plan.firstKeptEntryId)) return plain;
 		// Pi's own transcript meets no hooks. Ours does where they are known to hide something.
 		const { neighbours } = host;
 		const onPayload = async (payload: unknown): Promise<unknown> =>

@@ -11,6 +11,7 @@ import { inPlaceOf } from "../../protocols/side-request.ts";
 import type { Connection } from "./connection.ts";
 import type { Line } from "./line.ts";
 import { textFailure } from "./provider-failure.ts";
+import { untilFinalEvent } from "./until-final.ts";
 
 /** About a million tokens, several times what any model may write. */
 const MAX_TEXT_MIB = 4;
@@ -26,7 +27,13 @@ export function callModel(
 		const tooLong = new AbortController();
 		const signal = AbortSignal.any([line.signal, tooLong.signal]);
 		const timeoutMs = line.terms.idleTimeoutMs;
-		const stream = registry.streamSimple(model, context, { ...usual, timeoutMs, ...options, signal });
+		const stream = registry.streamSimple(model, context, {
+			...usual,
+			...untilFinalEvent(model),
+			timeoutMs,
+			...options,
+			signal,
+		});
 		let length = 0;
 		for await (const event of stream) {
 			if ("delta" in event) length += event.delta.length;

@@ -1,8 +1,10 @@
 import type { AgentMessage } from "@earendil-works/pi-agent-core";
 import { getCurrentSystemMessage } from "@earendil-works/pi-ai";
 import { convertToLlm } from "@earendil-works/pi-coding-agent";
+import type { Payload } from "../../contract.ts";
 import { isFinishedReply, type Step } from "../../storage/branch.ts";
 import { stringsOf } from "../../strings.ts";
+import type { Outgoing } from "../policy/snapshot.ts";
 
 // Comparing the branch with the strings of a final payload catches an edit in any hook, in any wire format.
 
@@ -21,15 +23,22 @@ interface Content {
 export interface Comparison {
 	unaltered: string[];
 	altered: string[];
-	/** The words of the altered entries that the request lacks. */
-	hiddenWords(): ReadonlySet<string>;
+	/** The length of all the request's text. */
+	characters: number;
+	/** Whether another payload holds words of the altered entries that this request lacks. */
+	isUndoneBy(other: Payload): boolean;
 }
 
 const contents = new WeakMap<AgentMessage, Content>();
 
 /** Which of the steps reached the model whole, by entry id. */
-export function compare(steps: readonly Step[], sent: readonly string[], sendsImages: boolean): Comparison {
-	const expected = expectedOf(steps);
+export function compare(
+	steps: readonly Step[],
+	{ payload, lacksKeptTail }: Outgoing,
+	sendsImages: boolean,
+): Comparison {
+	const expected = expectedOf(steps.filter((step) => !(step.kept && lacksKeptTail)));
+	const sent = stringsOf(payload);
 	const exact = new Set(sent);
 	const known = new Set(expected.flatMap(({ texts, calls }) => [...texts, ...calls.map(({ json }) => json)]));
 	const others = [...exact].filter((text) => !known.has(text));
@@ -55,18 +64,26 @@ export function compare(steps: readonly Step[], sent: readonly string[], sendsIm
 	return {
 		unaltered: whole.map(({ id }) => id),
 		altered: altered.map(({ id }) => id),
-		hiddenWords() {
-			if (hiddenWords) return hiddenWords;
-			hiddenWords = wordsOf(
-				altered.flatMap(({ texts, calls, images }) => [...texts, ...calls.flatMap(({ values }) => values), ...images]),
-			);
-			if (hiddenWords.size > 0) for (const word of wordsOf(sent)) hiddenWords.delete(word);
-			return hiddenWords;
+		characters: sent.reduce((sum, text) => sum + text.length, 0),
+		isUndoneBy(other) {
+			const extra = altered.length > 0 ? stringsOf(other).filter((text) => !exact.has(text)) : [];
+			if (extra.length === 0) return false;
+			hiddenWords ??= wordsMissing(altered, sent);
+			return [...wordsOf(extra)].some((word) => hiddenWords?.has(word));
 		},
 	};
 }
 
-export function wordsOf(texts: readonly string[]): Set<string> {
+/** Text that was never on the branch, such as another extension's passing hint, is not hidden when it goes. */
+function wordsMissing(altered: Content[], sent: string[]): Set<string> {
+	const words = wordsOf(
+		altered.flatMap(({ texts, calls, images }) => [...texts, ...calls.flatMap(({ values }) => values), ...images]),
+	);
+	for (const word of wordsOf(sent)) words.delete(word);
+	return words;
+}
+
+function wordsOf(texts: readonly string[]): Set<string> {
 	const words = new Set<string>();
 	// An escape in JSON text ends a word, as the character that it stands for would.
 	for (const text of texts) for (const word of text.split(/\\[nrt]|[^\p{L}\p{N}_-]+/u)) words.add(word);

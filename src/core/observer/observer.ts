@@ -2,14 +2,13 @@ import type { AssistantMessage, ProviderHeaders } from "@earendil-works/pi-ai";
 import type { Payload } from "../../contract.ts";
 import { isSameModel, type PiModel } from "../../identity/route.ts";
 import { asAnswered } from "../../protocols/side-request.ts";
-import { type Branch, isFinishedReply, stepsOf } from "../../storage/branch.ts";
+import { type Branch, isFinishedReply, type Step, stepsOf } from "../../storage/branch.ts";
 import { readHiddenIds } from "../../storage/history.ts";
 import { appendRecord } from "../../storage/records.ts";
-import { stringsOf } from "../../strings.ts";
 import { estimateSteps } from "../../tokens.ts";
 import type { Host } from "../host/host.ts";
 import type { Outgoing, SentRequest, Turn } from "../policy/snapshot.ts";
-import { type Comparison, compare, wordsOf } from "./alterations.ts";
+import { type Comparison, compare } from "./alterations.ts";
 
 const TURNS_PER_TAIL = 4;
 /** Pi copies the conversation for every request, so each remembered payload is a copy of its own. */
@@ -37,7 +36,7 @@ export class Observer {
 	readonly #headers = new Map<string, ProviderHeaders>();
 	#open: OpenTurn | undefined;
 	#turns: Remembered[] = [];
-	#latest: { sent: string[]; comparison: Comparison } | undefined;
+	#latest: Comparison | undefined;
 	#hiddenIds: Set<string> | undefined;
 
 	constructor(host: Host) {
@@ -71,11 +70,7 @@ export class Observer {
 
 	/** Whether a payload holds words of the branch that the latest turn no longer sent. */
 	holdsHiddenText(payload: Payload): boolean {
-		if (!this.#latest?.comparison.altered.length) return false;
-		const stillSent = new Set(this.#latest.sent);
-		const gone = stringsOf(payload).filter((text) => !stillSent.has(text));
-		const { hiddenWords } = this.#latest.comparison;
-		return [...wordsOf(gone)].some((word) => hiddenWords().has(word));
+		return this.#latest?.isUndoneBy(payload) ?? false;
 	}
 
 	beginTurn(): void {
@@ -115,15 +110,11 @@ export class Observer {
 		this.#open = undefined;
 		if (!open) return undefined;
 		const { request, branch } = open;
-		const sent = stringsOf(request.payload);
-		const steps = stepsOf(branch).filter((step) => !(step.kept && request.lacksKeptTail));
+		const steps = stepsOf(branch);
 		const answering = this.#host.ctx.modelRegistry.find(reply.provider, reply.model) ?? request.model;
-		this.#latest = {
-			sent,
-			comparison: compare(steps, sent, answering.input.includes("image") && !request.blockedImages),
-		};
-		this.#markHidden(this.#latest.comparison);
-
+		this.#latest = compare(steps, request, answering.input.includes("image") && !request.blockedImages);
+		this.#mark("hidden", this.#latest.altered);
+		this.#mark("shown", this.#latest.unaltered);
 		if (isFinishedReply(reply)) {
 			const turn = {
 				...request,
@@ -131,12 +122,14 @@ export class Observer {
 				reply,
 				position: estimateSteps(steps),
 			};
-			this.#remember(
-				turn,
-				sent.reduce((sum, text) => sum + text.length, 0),
-			);
+			this.#remember(turn, this.#latest.characters);
 		}
 		return request;
+	}
+
+	/** A request rebuilt before any turn is the first sign of a new redactor. Being partial, it lifts no mark. */
+	noteRebuilt(steps: readonly Step[], request: Outgoing, sendsImages: boolean): void {
+		if (!this.hasSeenTurn) this.#mark("hidden", compare(steps, request, sendsImages).altered);
 	}
 
 	/** What was seen of one branch says nothing about another. */
@@ -146,14 +139,10 @@ export class Observer {
 	}
 
 	/** After a restart no request has been seen, so only a mark can say that the branch is not what the model gets. */
-	#markHidden({ altered, unaltered }: Comparison): void {
-		const known = this.hiddenIds;
-		const hidden = altered.filter((id) => !known.has(id));
-		const shown = unaltered.filter((id) => known.has(id));
-		if (hidden.length > 0) appendRecord(this.#host.pi, "hidden", { ids: hidden });
-		if (shown.length > 0) appendRecord(this.#host.pi, "shown", { ids: shown });
-		for (const id of hidden) this.#hiddenIds?.add(id);
-		for (const id of shown) this.#hiddenIds?.delete(id);
+	#mark(kind: "hidden" | "shown", seen: string[]): void {
+		const ids = seen.filter((id) => this.hiddenIds.has(id) === (kind === "shown"));
+		if (ids.length > 0) appendRecord(this.#host.pi, kind, { ids });
+		for (const id of ids) this.#hiddenIds?.[kind === "hidden" ? "add" : "delete"](id);
 	}
 
 	/** Keeps the latest turn, and a few that reach back as far as Pi's tail does. */
