@@ -1,11 +1,11 @@
-import { calculateCost } from "@earendil-works/pi-ai";
 import { getModel } from "@earendil-works/pi-ai/compat";
 import { DEFAULT_COMPACTION_SETTINGS } from "@earendil-works/pi-coding-agent";
+import { inputTokens } from "../src/tokens.ts";
+import { priced } from "../src/usage.ts";
 import { ROUTES } from "../test/support/routes.ts";
 import { SIZES } from "./assumptions.ts";
 
 export const sum = (items, part) => items.reduce((total, item) => total + part(item), 0);
-export const inputOf = (usage) => usage.input + usage.cacheRead + usage.cacheWrite;
 
 /** The route's model in Pi's catalogue, on its own window unless another is given. */
 export function modelOf({ route, window }) {
@@ -26,7 +26,8 @@ export function piCompactionOf(setup) {
  */
 export function accountFor(day, setup, { elapsedMs, requests, compactions }) {
 	const model = modelOf(setup);
-	const cost = ({ usage }) => calculateCost(model, { ...usage, cost: {} }).total;
+	// `compactionModel` sends some requests to another model.
+	const cost = ({ model: id, usage }) => priced(getModel(model.provider, id) ?? model, usage).cost.total;
 	const compacting = requests.filter(({ kind }) => kind !== "turn" && kind !== "warm-up");
 	// On Anthropic the native call is also what writes the summary.
 	const summaries = compacting.filter(({ kind }) => kind !== "native" || model.api === "anthropic-messages");
@@ -36,7 +37,7 @@ export function accountFor(day, setup, { elapsedMs, requests, compactions }) {
 		compactingCost: sum(compacting, cost),
 		summaries: summaries.filter(({ usage }) => usage.output > SIZES.splitTurn).length,
 		summaryCost: sum(summaries, cost),
-		summaryInput: sum(summaries, ({ usage }) => inputOf(usage)),
+		summaryInput: sum(summaries, ({ usage }) => inputTokens(usage)),
 		summaryCached: sum(summaries, ({ usage }) => usage.cacheRead),
 		compactions: compactions.length,
 		checkpoints: compactions.filter(({ hasCheckpoint }) => hasCheckpoint).length,

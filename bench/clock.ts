@@ -1,5 +1,6 @@
 import { subscribe, unsubscribe } from "node:diagnostics_channel";
 import { setImmediate } from "node:timers/promises";
+import { Gzip } from "node:zlib";
 
 /** Shorter timers are the plumbing of sockets and streams. They run in real time, and take none on this clock. */
 export const SHORTEST_TIMER_MS = 1000;
@@ -11,6 +12,30 @@ const STANDING = /^(TCP|Pipe|TTY|Process|Signal)/;
 /** A closed socket or a finished read takes a few rounds of the event loop to reach whoever waits for it. */
 const QUIET_ROUNDS = 4;
 
+/** Node's list of active resources leaves out two things on other threads: compression, and compiling `fetch`'s parser. */
+function watchOtherThreads() {
+	const allCodecs = Object.getPrototypeOf(Object.getPrototypeOf(Gzip.prototype));
+	const { _transform } = allCodecs;
+	const { compile } = WebAssembly;
+	let pending = 0;
+	allCodecs._transform = function (chunk, encoding, done) {
+		pending++;
+		_transform.call(this, chunk, encoding, (...outcome) => {
+			pending--;
+			done(...outcome);
+		});
+	};
+	WebAssembly.compile = (bytes) => {
+		pending++;
+		return compile(bytes).finally(() => pending--);
+	};
+	const stop = () => {
+		allCodecs._transform = _transform;
+		WebAssembly.compile = compile;
+	};
+	return { isBusy: () => pending > 0, stop };
+}
+
 /**
  * Runs `action` on a clock that stands still while anything in this process has work to do, and otherwise jumps to
  * the next timer. Results therefore do not depend on the machine's speed or load. Both ends of every socket must be in
@@ -20,6 +45,7 @@ export async function onVirtualClock(action) {
 	const real = { Date, setTimeout, clearTimeout };
 	const timers = new Map();
 	const sockets = new Set();
+	const otherThreads = watchOtherThreads();
 	let now = Date.now();
 	let isRunning = true;
 
@@ -52,7 +78,8 @@ export async function onVirtualClock(action) {
 			if (socket.connecting) return true;
 			bytesInFlight += socket.bytesWritten - socket.bytesRead;
 		}
-		return bytesInFlight !== 0 || process.getActiveResourcesInfo().some((name) => !STANDING.test(name));
+		if (bytesInFlight !== 0 || otherThreads.isBusy()) return true;
+		return process.getActiveResourcesInfo().some((name) => !STANDING.test(name));
 	}
 
 	async function advance() {
@@ -73,6 +100,7 @@ export async function onVirtualClock(action) {
 		return await Promise.race([action(sleep), advance()]);
 	} finally {
 		isRunning = false;
+		otherThreads.stop();
 		for (const channel of SOCKET_CHANNELS) unsubscribe(channel, watch);
 		Object.assign(globalThis, real);
 	}

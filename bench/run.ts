@@ -10,8 +10,8 @@ const PARTS = {
 	agreement: async (options) => (await import("./pace-report.ts")).agreementReport(options),
 	apis: async (options) => (await import("./api-report.ts")).apiReport(options),
 	hard: async (options) => (await import("./hard-report.ts")).hardReport(options),
+	settings: async (options) => (await import("./settings-report.ts")).settingsReport(options),
 	overhead: async () => (await import("./overhead.ts")).overheadReport(),
-	// Last, since it may run Pi in this process, and Pi takes over the environment.
 	recall: async () => (await import("./recall.ts")).recallReport(),
 };
 

@@ -1,12 +1,18 @@
 import assert from "node:assert/strict";
 import { execFile } from "node:child_process";
+import { randomBytes } from "node:crypto";
+import { once } from "node:events";
 import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { readFile } from "node:fs/promises";
+import { createServer } from "node:http";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { after, describe, test } from "node:test";
 import { promisify } from "node:util";
+import { zstdCompress } from "node:zlib";
 import { fauxAssistantMessage } from "@earendil-works/pi-ai";
 import { sum } from "../bench/accounts.ts";
+import { onVirtualClock } from "../bench/clock.ts";
 import { drawDay, growthOf } from "../bench/day.ts";
 import { BadInput, readOptions } from "../bench/options.ts";
 import { replay } from "../bench/replay.ts";
@@ -53,6 +59,24 @@ describe("drawn days", () => {
 		assert.deepEqual(drawDay(1), days[1]);
 		assert.notDeepEqual(days[2].slice(0, 5), days[1].slice(0, 5));
 	});
+});
+
+test("the virtual clock jumps to a timer, and stands still for files, imports, compression and sockets", async (t) => {
+	const server = createServer((request, response) => request.pipe(response)).listen(0, "127.0.0.1");
+	t.after(() => server.close());
+	await once(server, "listening");
+	const elapsed = await onVirtualClock(async () => {
+		const start = Date.now();
+		const hour = new Promise((resolve) => setTimeout(resolve, 3_600_000));
+		await readFile(import.meta.filename);
+		await import("../bench/hard-report.ts");
+		const body = await promisify(zstdCompress)(randomBytes(4e6));
+		await (await fetch(`http://127.0.0.1:${server.address().port}`, { method: "POST", body })).arrayBuffer();
+		const working = Date.now() - start;
+		await hour;
+		return [working, Date.now() - start];
+	});
+	assert.deepEqual(elapsed, [0, 3_600_000]);
 });
 
 describe("--session", () => {
