@@ -25,9 +25,10 @@ export function lazy<Module>(load: () => Promise<Module>): () => Promise<Module>
 
 /** Pi installs no dependencies for a local checkout. Returns the remedy, if they are missing. */
 export function findMissingDependency(): string | undefined {
-	const folders = createRequire(import.meta.url).resolve.paths("ky") ?? [];
+	const folders = createRequire(import.meta.url).resolve.paths?.("ky") ?? [];
 	const isInstalled = (name: string): boolean => folders.some((folder) => existsSync(join(folder, name)));
-	return DEPENDENCIES.every(isInstalled) ? undefined : REMEDY;
+	// A runtime that does not list them, such as a compiled Pi, is given the benefit of the doubt.
+	return folders.length === 0 || DEPENDENCIES.every(isInstalled) ? undefined : REMEDY;
 }
 
 function explain(error: NodeJS.ErrnoException): never {

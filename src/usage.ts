@@ -15,6 +15,11 @@ export function priced(model: Model<Api>, tokens: Partial<TokenUsage>, factor = 
 	return usage;
 }
 
+/** What a request cost relative to list prices. A service tier changes it, and Pi applies it inside the provider. */
+export function priceFactorOf(model: Model<Api>, usage: Usage): number {
+	return usage.cost.total / (priced(model, usage).cost.total || 1);
+}
+
 export function sumUsage(usages: readonly (Usage | undefined)[]): Usage | undefined {
 	const known = usages.filter((usage) => usage !== undefined);
 	return known.length > 0 ? known.reduce(addUsage) : undefined;

@@ -153,3 +153,11 @@ describe("the threshold in force", () => {
 		test(name, async (t) => assert.match(rowOf(await (await startPi(t, options)).command(), "Threshold"), expected));
 	}
 });
+
+test("a native call that missed its deadline is counted as cancelled", async (t) => {
+	const pi = await startPi(t, { settings: { requestTimeoutMs: 1000 } });
+	await pi.chat();
+	pi.emulator.hold("native");
+	await pi.compact();
+	assert.match(await pi.command(), /1 cancelled request of unknown cost/);
+});

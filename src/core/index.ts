@@ -2,13 +2,11 @@ import type { Host } from "./host/host.ts";
 import { Orchestrator, type RecallTool } from "./orchestrator.ts";
 import { createOwners, type Owners } from "./owners.ts";
 import type { Registry } from "./registry/registry.ts";
-import { noteReply, sendTurn } from "./turns.ts";
+import { sendTurn } from "./turns.ts";
 
 export interface Core extends Owners {
 	readonly orchestrator: Orchestrator;
 }
-
-export { noteReply };
 
 export function createCore(host: Host, registry: Registry, recall: RecallTool, isNewBranch: boolean): Core {
 	const owners = createOwners(host, registry);

@@ -2,7 +2,7 @@ import type { PiModel } from "../identity/route.ts";
 import { appendRecord, type UsageKind } from "../storage/records.ts";
 import type { Host } from "./host/host.ts";
 import type { Connector } from "./line/connector.ts";
-import { Line } from "./line/line.ts";
+import { type Charge, Line } from "./line/line.ts";
 import type { Routes } from "./registry/routes.ts";
 
 /** The longest that a timer can wait, which stands for Pi's "no limit". */
@@ -36,10 +36,16 @@ export class Lines {
 		});
 	}
 
-	/** Stops a line, and records what no compaction entry will account for. */
-	close(line: Line, kind: UsageKind, note: string): void {
+	/** Stops a line whose cost is in a compaction entry. */
+	release(line: Line): Charge[] {
 		const { charges, cancelled } = line.close();
 		this.#cancelled += cancelled;
+		return charges;
+	}
+
+	/** Stops a line, and records what no compaction entry will account for. */
+	close(line: Line, kind: UsageKind, note: string): void {
+		const charges = this.release(line);
 		for (const { model, usage } of this.#host.isClosed ? [] : charges) {
 			this.#host.pi.appendUsage({ kind, provider: model.provider, model: model.id, usage, note });
 		}

@@ -1,6 +1,7 @@
 import { setImmediate } from "node:timers/promises";
 import type { AssistantMessage } from "@earendil-works/pi-ai";
 import type {
+	ExtensionContext,
 	SessionBeforeCompactEvent,
 	SessionBeforeCompactResult,
 	TurnEndEvent,
@@ -8,9 +9,9 @@ import type {
 } from "@earendil-works/pi-coding-agent";
 import { describe } from "../failure.ts";
 import type { PiModel } from "../identity/route.ts";
-import { isFinishedReply, readBranch, stepsFrom } from "../storage/branch.ts";
+import { type Branch, isFinishedReply, readBranch, stepsFrom } from "../storage/branch.ts";
 import { stepsBefore } from "../storage/history.ts";
-import { readSavedResults } from "../storage/result.ts";
+import { type Coverage, readSavedResults } from "../storage/result.ts";
 import { confirm, fallBack, noteRivals, warnNoCheckpoint } from "./aftermath.ts";
 import { startJob } from "./job.ts";
 import { buildEntry, type Entry } from "./make/entry.ts";
@@ -20,12 +21,13 @@ import { startingPoint } from "./policy/forecast.ts";
 import type { Occasion, Snapshot } from "./policy/snapshot.ts";
 import { needsSummary } from "./replayer/resolve.ts";
 import { currentSituation, takeSnapshot } from "./snapshot.ts";
+import { noteReply } from "./turns.ts";
 
 /** What a compaction needs to know of the recall tool. */
 export interface RecallTool {
 	isOffered(): boolean;
 	/** Pi fires no event for an entry that is added at the end of a turn. */
-	sync(options: { isCompacting: boolean }): void;
+	sync(ctx: ExtensionContext, options: { isCompacting: boolean }): void;
 }
 
 type Apply = Extract<Decision, { type: "apply" }>;
@@ -55,7 +57,8 @@ export class Orchestrator {
 		owners.slot.onChange = () => this.#watchTurnsWhileReady();
 	}
 
-	afterReply(reply: AssistantMessage): void {
+	async afterReply(reply: AssistantMessage): Promise<void> {
+		await noteReply(this.#owners, reply);
 		if (!isFinishedReply(reply)) return;
 		const { host, slot, lines } = this.#owners;
 		// Without a UI, the process ends after a final answer.
@@ -95,7 +98,7 @@ export class Orchestrator {
 		this.#isAsked = true;
 		try {
 			await this.#queue;
-			await this.confirm();
+			await this.confirmTurnEnd();
 			if (slot.state.type === "empty") host.notices.keepWarnings();
 			return await this.#answer(event, askedAt);
 		} catch (error) {
@@ -108,7 +111,7 @@ export class Orchestrator {
 	}
 
 	/** After Pi's own procedure, however that ended. */
-	async afterAsked(wasSaved: boolean): Promise<void> {
+	async afterAsked({ wasSaved }: { wasSaved: boolean }): Promise<void> {
 		if (this.#owners.host.isClosed) return;
 		noteRivals(this.#owners);
 		if (wasSaved) await confirm(this.#owners);
@@ -116,12 +119,12 @@ export class Orchestrator {
 	}
 
 	/** Settles an entry that was offered at the end of a turn. */
-	async confirm(): Promise<void> {
+	async confirmTurnEnd(): Promise<void> {
 		const { host, slot } = this.#owners;
 		if (slot.state.type !== "offered") return;
 		if (readBranch(host.ctx.sessionManager).compaction?.details === slot.state.details) await confirm(this.#owners);
 		else slot.drop("Pi did not save it");
-		this.#recall.sync({ isCompacting: false });
+		this.#recall.sync(host.ctx, { isCompacting: false });
 	}
 
 	/** Pi's context throws once the session is gone, so everything that is owed to it is written now. */
@@ -216,16 +219,9 @@ export class Orchestrator {
 		if (outcome !== "completed" || (message.role === "assistant" && message.stopReason === "length")) return undefined;
 		return this.#inBackground(async (model) => {
 			const { decision, snapshot } = await this.#settle(model, { type: "boundary" });
-			if (decision.type !== "apply") return undefined;
-			const tail = new Set(
-				stepsFrom(snapshot.branch, decision.result.coverage.firstKeptEntryId)?.map((step) => step.id),
-			);
-			const conflicts = entries.some(
-				(draft) => draft.type === "compaction" || (draft.type === "context_edit" && !tail.has(draft.targetId)),
-			);
-			if (conflicts) return undefined;
+			if (decision.type !== "apply" || spoils(entries, snapshot.branch, decision.result.coverage)) return undefined;
 			const entry = this.#offer(decision, snapshot, "compactAt", 0);
-			this.#recall.sync({ isCompacting: true });
+			this.#recall.sync(this.#owners.host.ctx, { isCompacting: true });
 			return { entries: [...entries, { type: "compaction", ...entry }] };
 		});
 	}
@@ -241,4 +237,12 @@ export class Orchestrator {
 		this.#queue = done;
 		return done;
 	}
+}
+
+/** Whether other extensions are about to compact, or to edit what a result covers. */
+function spoils(drafts: TurnEndEvent["entries"], branch: Branch, { firstKeptEntryId }: Coverage): boolean {
+	const tail = new Set(stepsFrom(branch, firstKeptEntryId)?.map((step) => step.id));
+	return drafts.some(
+		(draft) => draft.type === "compaction" || (draft.type === "context_edit" && !tail.has(draft.targetId)),
+	);
 }

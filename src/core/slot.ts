@@ -65,7 +65,7 @@ export class Slot {
 
 	/** Pi has saved the entry, which accounts for the cost. */
 	complete(): void {
-		this.#line?.close();
+		if (this.#line) this.#lines.release(this.#line);
 		this.drop("it was applied");
 	}
 

@@ -1,4 +1,3 @@
-import { stripVTControlCharacters } from "node:util";
 import type { AgentToolResult } from "@earendil-works/pi-agent-core";
 import { contentText } from "@earendil-works/pi-ai";
 import {
@@ -8,6 +7,7 @@ import {
 	type ToolRenderResultOptions,
 	truncateToVisualLines,
 } from "@earendil-works/pi-coding-agent";
+import { printable } from "../printable.ts";
 
 export const TOOL_NAME = "recall_history";
 
@@ -45,11 +45,6 @@ export function renderResult(
 
 export function oneLine(text: string): string {
 	return printable(text).replace(/\s+/g, " ").trim();
-}
-
-/** Old output is full of escape sequences, which the terminal would obey. */
-function printable(text: string): string {
-	return stripVTControlCharacters(text).replace(/[^\P{Cc}\n\t]|\p{Bidi_Control}/gu, "");
 }
 
 function wrapped(text: string): Component {

@@ -51,6 +51,7 @@ export function registerRecall(pi: ExtensionAPI, isEnabled: (ctx: ExtensionConte
 
 	pi.on("session_start", (_event, ctx) => sync(ctx));
 	pi.on("session_tree", (_event, ctx) => sync(ctx));
+	pi.on("model_select", (_event, ctx) => sync(ctx));
 	pi.on("session_compact", (_event, ctx) => sync(ctx));
 	// Another extension may have restored a list of tools that it saved before the compaction.
 	pi.on("before_agent_start", (_event, ctx) => sync(ctx));

@@ -1,8 +1,8 @@
 import { setImmediate } from "node:timers/promises";
-import { stripVTControlCharacters } from "node:util";
 import type { CompactionEntry, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { wrapTextWithAnsi } from "@earendil-works/pi-tui";
 import type { Notices } from "../core/host/notices.ts";
+import { printableLine } from "../printable.ts";
 import { readBranch } from "../storage/branch.ts";
 import { isObject } from "../strings.ts";
 
@@ -25,7 +25,7 @@ export function createNotices(ctx: ExtensionContext, closed: AbortSignal): Notic
 	const show = (level: "info" | "warning", lines: string[]): void => {
 		if (closed.aborted) return;
 		const columns = ctx.mode === "tui" ? process.stdout.columns - PADDING : !ctx.hasUI && process.stderr.columns;
-		const text = `${NAME}: ${lines.flatMap((line) => wrapUnderValue(printable(line), columns || Infinity)).join("\n")}`;
+		const text = `${NAME}: ${lines.flatMap((line) => wrapUnderValue(printableLine(line), columns || Infinity)).join("\n")}`;
 		// Print and JSON modes have no UI, and their standard output belongs to the answer.
 		if (ctx.hasUI) ctx.ui.notify(text, level);
 		else process.stderr.write(`${text}\n`);
@@ -63,7 +63,7 @@ export function createNotices(ctx: ExtensionContext, closed: AbortSignal): Notic
 			const next = parts.activity ?? parts.slot ?? parts.history;
 			if (next === status || closed.aborted) return;
 			status = next;
-			ctx.ui.setStatus(NAME, status && printable(status));
+			ctx.ui.setStatus(NAME, status && printableLine(status));
 		},
 	};
 }
@@ -75,9 +75,4 @@ function wrapUnderValue(line: string, columns: number): string[] {
 	return wrapTextWithAnsi(line.slice(margin.length), columns - margin.length).map(
 		(part, index) => (index === 0 ? margin : " ".repeat(margin.length)) + part,
 	);
-}
-
-/** Text from a provider or a file must not move the cursor, set the title or reorder the line. */
-function printable(text: string): string {
-	return stripVTControlCharacters(text).replace(/[\p{Cc}\p{Bidi_Control}]/gu, " ");
 }

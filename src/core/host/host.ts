@@ -24,12 +24,12 @@ export class Host {
 	constructor(
 		pi: ExtensionAPI,
 		ctx: ExtensionContext,
-		createNotices: (closed: AbortSignal) => Notices,
+		createNotices: (ctx: ExtensionContext, closed: AbortSignal) => Notices,
 		protocols: () => Promise<string[]>,
 	) {
 		this.pi = pi;
 		this.ctx = ctx;
-		this.notices = createNotices(this.closed);
+		this.notices = createNotices(ctx, this.closed);
 		this.neighbours = new Neighbours(ctx, COMMAND, this.closed);
 		const keepRecentTokens = (): number => this.piSettings.getCompactionSettings(ctx.model).keepRecentTokens;
 		this.store = new SettingsStore({ ctx, protocols, keepRecentTokens, report: this.notices.warnOnce });

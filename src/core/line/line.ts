@@ -46,9 +46,6 @@ export class Line {
 		this.connector = connector;
 		this.terms = terms;
 		this.#oneAtATime = terms.oneAtATime;
-		this.signal.addEventListener("abort", () => {
-			this.#cancelled = this.#open.size;
-		});
 		this.stopOn(terms.closed);
 		if (terms.timesEverything) this.stopOn(this.startDeadline());
 	}
@@ -115,10 +112,13 @@ export class Line {
 		while (this.#oneAtATime && this.#open.size > 0) await Promise.allSettled(this.#open);
 		signal.throwIfAborted();
 		const request = attempt();
+		const noteCancelled = (): number => this.#cancelled++;
 		this.#open.add(request);
+		signal.addEventListener("abort", noteCancelled);
 		try {
 			return await request;
 		} finally {
+			signal.removeEventListener("abort", noteCancelled);
 			this.#open.delete(request);
 		}
 	}

@@ -7,7 +7,7 @@ import { estimateSteps, estimateText, inputTokens } from "../../tokens.ts";
 import { fitWriter } from "./compaction-model.ts";
 import { type Cut, listCuts, nearest } from "./cut.ts";
 import { isCacheWarm, isTranscriptCheaper, priceFactor } from "./prices.ts";
-import { largestTail, roomForCheckpoint, tailBounds } from "./sizes.ts";
+import { GUESSED_TOKENS, largestTail, roomForCheckpoint, tailBounds } from "./sizes.ts";
 import type { Snapshot, Turn, Writer } from "./snapshot.ts";
 
 /** A checkpoint to ask for. */
@@ -54,9 +54,6 @@ export interface Wish {
 interface RequestCut extends Cut {
 	turn: Turn | undefined;
 }
-
-/** Until a model has made one, its checkpoint is taken to be a fifth of its input, up to this. */
-const FIRST_CHECKPOINT_GUESS = 14_000;
 
 /** Plans to compact the request whose reply is nearest the wished-for cut. That reply is the first kept entry. */
 export function planCompaction(snapshot: Snapshot, wish: Wish): Plan | undefined {
@@ -165,7 +162,7 @@ function orderCheckpoint(
 	if (typeof cut !== "object") return declined(cut);
 
 	const coveredTokens = measureCovered(snapshot, cut);
-	const expected = lastCheckpointTokens ?? Math.min(FIRST_CHECKPOINT_GUESS, coveredTokens / 5);
+	const expected = lastCheckpointTokens ?? Math.min(GUESSED_TOKENS.checkpoint, coveredTokens / 5);
 	const room = roomForCheckpoint(snapshot, Math.max(cut.tailTokens + growthToCome, keepRecentTokens));
 	if (room < expected) return declined("the window is too small for a checkpoint beside the kept messages");
 	const maxTokens = Math.min(room, coveredTokens);

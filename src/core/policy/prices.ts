@@ -2,7 +2,7 @@ import { getPromptCacheTtlMs } from "@earendil-works/pi-ai";
 import { convertToLlm, serializeConversation } from "@earendil-works/pi-coding-agent";
 import type { Appender } from "../../protocols/formats.ts";
 import { estimateText } from "../../tokens.ts";
-import { priced } from "../../usage.ts";
+import { priced, priceFactorOf } from "../../usage.ts";
 import { usageOf } from "./situation.ts";
 import type { Snapshot, Turn } from "./snapshot.ts";
 
@@ -25,11 +25,10 @@ export function isTranscriptCheaper(snapshot: Snapshot, cutIndex: number, covere
 	return priced(model, { input }).cost.total < priced(model, { cacheRead: promptTokens + coveredTokens }).cost.total;
 }
 
-/** What turns cost relative to list prices. A service tier changes it, and Pi applies it inside the provider. */
+/** The factor that the turn, or else the last reply, was billed at. */
 export function priceFactor({ model, steps }: Snapshot, turn: Turn | undefined): number {
 	const usage =
 		turn?.reply.usage ??
 		usageOf(steps.findLast(({ message }) => message.role === "assistant" && message.model === model.id));
-	const listPrice = usage ? priced(model, usage).cost.total : 0;
-	return usage?.cost.total && listPrice ? usage.cost.total / listPrice : 1;
+	return usage?.cost.total ? priceFactorOf(model, usage) : 1;
 }

@@ -6,8 +6,9 @@ import { leastCompactAt } from "../../settings/compact-at.ts";
 import { isFinishedReply } from "../../storage/branch.ts";
 import { readDetails, StoredUsage } from "../../storage/details.ts";
 import { inputTokens } from "../../tokens.ts";
-import { priced, sumUsage } from "../../usage.ts";
+import { priced, priceFactorOf, sumUsage } from "../../usage.ts";
 import type { Situation } from "./situation.ts";
+import { GUESSED_TOKENS } from "./sizes.ts";
 import type { Snapshot } from "./snapshot.ts";
 
 /** A request of the conversation's own, as the provider counted it. */
@@ -44,8 +45,6 @@ export interface Estimate {
 }
 
 const USUAL_COMPACT_AT = 200_000;
-/** On the large side, so that the saving is not overstated. */
-const GUESSED_TOKENS = { summary: 4000, checkpoint: 14_000 };
 const WORTH_TELLING = { dollars: 5, share: 0.3 };
 const NOTHING: Amount = { dollars: 0, tokens: 0 };
 
@@ -76,7 +75,7 @@ export function measureRereading(requests: readonly Recorded[]): { total: Amount
 		const tokens = Math.min(previous, size);
 		previous = size;
 		if (!model) continue;
-		const { cost } = priced(model, usage, factorOf(model, usage));
+		const { cost } = priced(model, usage, priceFactorOf(model, usage));
 		const cached = Math.min(tokens, usage.cacheRead);
 		const dollars =
 			cost.cacheRead * share(cached, usage.cacheRead) +
@@ -125,7 +124,7 @@ export function estimateSaving(requests: readonly Recorded[], scenario: Scenario
 
 		if (model) {
 			const bill = (tokens: number, cached: number, output: number): Amount =>
-				amountOf(priced(model, resized(usage, tokens, cached, output), factorOf(model, usage)));
+				amountOf(priced(model, resized(usage, tokens, cached, output), priceFactorOf(model, usage)));
 			const cached = size === real && last.size === last.real ? usage.cacheRead : Math.min(size, hitRate * last.size);
 			const covered = grown - tail;
 			const calls = compacts ? outputs.map((output) => bill(covered, covered * hitRate, output)) : [];
@@ -152,11 +151,6 @@ function resized(usage: Usage, tokens: number, cacheRead: number, output: number
 	const cacheWrite = fresh * share(usage.cacheWrite, usage.input + usage.cacheWrite);
 	const cacheWrite1h = cacheWrite * share(usage.cacheWrite1h ?? 0, usage.cacheWrite);
 	return { input: fresh - cacheWrite, cacheRead, cacheWrite, cacheWrite1h, output };
-}
-
-/** What a request cost relative to list prices, as on another service tier. */
-function factorOf(model: PiModel, usage: Usage): number {
-	return usage.cost.total / (priced(model, usage).cost.total || 1);
 }
 
 function priceSteps({ cost }: PiModel): number[] {

@@ -4,7 +4,8 @@ import type { Situation } from "./situation.ts";
 
 // A tail is measured by Pi's estimate, as `keepRecentTokens` is. Every other size is as the provider counts it.
 
-const SUMMARY_GUESS = 4000;
+/** For what has not been made yet. They are on the large side, so that room and savings are not overstated. */
+export const GUESSED_TOKENS = { summary: 4000, checkpoint: 14_000 };
 /** A cut falls between requests, so it cannot always be where Pi's would. */
 const LEAST_SHARE_OF_TAIL = 0.75;
 /** A checkpoint that took more of the room that compacting frees would bring the next compaction much closer. */
@@ -27,7 +28,9 @@ export function tailFrom({ branch }: Situation, entryId: string): number {
 
 /** The largest tail that fits into a size beside the prompt and a summary. */
 export function largestTail({ promptTokens, density }: Situation, size: number): number {
-	return size > 0 ? (size - promptTokens - Math.min(SUMMARY_GUESS, size / 8)) / density : Number.POSITIVE_INFINITY;
+	return size > 0
+		? (size - promptTokens - Math.min(GUESSED_TOKENS.summary, size / 8)) / density
+		: Number.POSITIVE_INFINITY;
 }
 
 /** How short and how long a tail may be, where Pi's would be `wanted`. */

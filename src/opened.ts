@@ -1,0 +1,62 @@
+import type { ExtensionAPI, ExtensionContext, SessionStartEvent } from "@earendil-works/pi-coding-agent";
+import { ADAPTER_CHANNEL } from "./contract.ts";
+import { Host } from "./core/host/host.ts";
+import type { Core } from "./core/index.ts";
+import { recentByRoute } from "./core/registry/recent.ts";
+import { Registry } from "./core/registry/registry.ts";
+import { findMissingDependency, lazy } from "./lazy.ts";
+import type { Recall } from "./recall/tool.ts";
+import { findRival } from "./settings/rivals.ts";
+import { readBranch } from "./storage/branch.ts";
+import { isRecord } from "./storage/records.ts";
+import { createNotices } from "./ui/notices.ts";
+
+// Most of the code is not needed until the first prompt or command, and would slow Pi's start-up.
+const coreModule = lazy(() => import("./core/index.ts"));
+
+/** One session of Pi from start to end: the little that start-up needs, and the core once it is loaded. */
+export class Opened {
+	readonly host: Host;
+	loaded: Core | undefined;
+	readonly #registry = new Registry();
+	readonly #recall: Recall;
+	#isFork = false;
+
+	constructor(pi: ExtensionAPI, ctx: ExtensionContext, recall: Recall) {
+		this.host = new Host(pi, ctx, createNotices, () => this.#registry.ids());
+		this.#recall = recall;
+	}
+
+	async start(reason: SessionStartEvent["reason"]): Promise<void> {
+		const { host } = this;
+		const report = host.notices.warnOnce;
+		this.#isFork = reason === "fork";
+		if (reason === "startup" || reason === "reload") recentByRoute.clear();
+		host.pi.events.emit(ADAPTER_CHANNEL, { register: (adapter: unknown) => this.#registry.offer(adapter, report) });
+		await this.#registry.admitted;
+		await host.store.reload();
+
+		const missing = findMissingDependency();
+		if (missing) report(`Checkpoints and settings are off: ${missing}.`);
+		const rival = findRival(host.pi);
+		if (rival) host.reportRival(rival);
+		if (hasStatus(host.ctx)) await (await this.core()).orchestrator.afterMove("other");
+	}
+
+	async core(): Promise<Core> {
+		const { createCore } = await coreModule();
+		this.loaded ??= createCore(this.host, this.#registry, this.#recall, this.#isFork);
+		return this.loaded;
+	}
+
+	close(): void {
+		if (!this.host.isClosed) this.loaded?.orchestrator.close();
+		this.host.close();
+	}
+}
+
+/** Whether the status line has something to say before the first turn. */
+function hasStatus(ctx: ExtensionContext): boolean {
+	const { compaction, entries } = readBranch(ctx.sessionManager);
+	return compaction !== undefined || entries.some((entry) => entry.type === "custom" && isRecord(entry, "prepared"));
+}
