@@ -20,14 +20,18 @@ async function withPi({ first, keepRecentTokens }, alone, play) {
 	const story = new Story();
 	const limits = { window: 30_000, pi: { compaction: { reserveTokens: 8000, keepRecentTokens } } };
 	const pi = await Pi.start({ route: first, alone, tool: story.tool, ...limits, settings: { maxRetries: 0 } });
+	const overflows = new Set();
 	const take = async ([name, argument]) => {
 		const [before, hadRedactor] = [pi.emulator.exchanges.length, story.hasRedactor];
 		const reply = await STEPS[name].act(pi, argument, story);
 		const sent = pi.emulator.exchanges.slice(before);
 		noteRedactions(story, sent);
+		const overflowed = pi.events.splice(0).filter(({ reason, result }) => reason === "overflow" && result);
+		for (const { result } of overflowed) overflows.add(result.firstKeptEntryId);
 		return {
 			failure: reply && reply.stopReason !== "stop" ? `${reply.stopReason}: ${reply.errorMessage}` : undefined,
 			verbatim: reply && verbatimTokens(pi.emulator.last()),
+			followsOverflow: overflows.has(pi.compactions.at(-1)?.firstKeptEntryId),
 			leaks: hadRedactor && story.hasRedactor ? secretsSent(sent) : [],
 		};
 	};
@@ -58,6 +62,8 @@ function compare(ours, alone, { keepRecentTokens }) {
 		[],
 		"Pi alone does not send this",
 	);
+	// After an overflow Pi's own cut can leave out even the last prompt, and either play may be the one that overflows.
+	if (ours.followsOverflow) return;
 	// The two compact at different moments, so only what Pi keeps through a compaction can be asked for.
 	const owed = Math.min(alone.verbatim ?? 0, keepRecentTokens) / 2;
 	assert.ok((ours.verbatim ?? 0) >= owed, `${ours.verbatim} tokens are verbatim, and ${alone.verbatim} with Pi alone`);
