@@ -212,3 +212,30 @@ test("nothing is prepared on the first turn after /tree", async (t) => {
 	await pi.prompt();
 	await until(() => halves(pi).length === 4);
 });
+
+test("aborts that catch only the native half are not held against the route", async (t) => {
+	const pi = await startPi(t);
+	await pi.chat();
+	const release = pi.emulator.hold("native");
+	for (let round = 1; round <= 3; round++) {
+		const compacting = pi.compact();
+		await until(() => pi.emulator.all("native").length === round && pi.emulator.all("summary")[round - 1]?.usage);
+		await sleep(100);
+		pi.session.abortCompaction();
+		await assert.rejects(compacting, /cancelled/);
+	}
+	release();
+	assert.ok((await pi.compact()).details.checkpoint);
+});
+
+test("an abort while waiting for the native half of a background job saves no result", async (t) => {
+	const pi = await startPi(t);
+	pi.emulator.hold("native");
+	await pi.work(15, 12_000);
+	const crossing = pi.prompt(filler(20_000));
+	await until(() => pi.session.isCompacting);
+	await sleep(100);
+	await pi.session.abort();
+	await crossing;
+	assert.doesNotMatch(pi.file, /compaction:prepared/);
+});

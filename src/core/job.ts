@@ -80,8 +80,9 @@ function learnFrom(
 		return declined("the provider refused the previous checkpoint", "never");
 	}
 	const error: unknown = made.native.status === "rejected" ? made.native.reason : undefined;
-	// If the summary failed too, the fault is not the native half's.
-	const remedy = made.summary.status === "fulfilled" ? routes.noteFailure(model, protocol, error) : undefined;
+	// If the summary failed too, or we stopped the line, the fault is not the native half's.
+	const isToBlame = made.summary.status === "fulfilled" && (!line.signal.aborted || kindOf(error) === "deadline");
+	const remedy = isToBlame ? routes.noteFailure(model, protocol, error) : undefined;
 	return declined([line.describe(error), remedy].filter(Boolean).join(". "));
 }
 

@@ -47,11 +47,12 @@ export class Slot {
 			.catch((error: unknown) => this.#enter({ type: "failed", job, reason: line.describe(error), isFinal: false }));
 	}
 
-	/** Waits for the running job, which stops if the signal aborts. */
+	/** Waits for the running job, which is dropped if the signal aborts. */
 	async join(signal: AbortSignal): Promise<void> {
 		const line = this.#line;
 		if (!line) return;
-		line.stopOn(signal);
+		signal.throwIfAborted();
+		signal.addEventListener("abort", () => this.drop("the user cancelled"), { signal: line.signal });
 		await this.#lines.showProgress(line, "compacting", this.#settled);
 	}
 
