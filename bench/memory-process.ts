@@ -1,5 +1,6 @@
 /** Holds some turns of a long session, and prints the memory in use before and after a compaction. */
 import { json } from "node:stream/consumers";
+import { setTimeout as sleep } from "node:timers/promises";
 import { fauxAssistantMessage } from "@earendil-works/pi-ai";
 import { Pi } from "../test/support/pi.ts";
 import { filler } from "../test/support/work-tool.ts";
@@ -7,7 +8,8 @@ import { SIZES } from "./assumptions.ts";
 
 const { entries, contextTokens, alone } = await json(process.stdin);
 const TOKENS_PER_EXCHANGE = 1000;
-const TURNS = 60;
+/** Enough to pass the kept tail, over which earlier requests are remembered. */
+const TURNS = 25;
 
 function seed(manager) {
 	const exchange = (length) => {
@@ -30,7 +32,10 @@ const pi = await Pi.start({
 });
 
 async function bytesAfterTurns() {
-	for (let turn = 0; turn < TURNS; turn++) await pi.prompt(filler(2000));
+	for (let turn = 0; turn < TURNS; turn++) await pi.prompt(filler(TOKENS_PER_EXCHANGE * 4));
+	// Buffers are freed some time after the collection that finds them unused.
+	globalThis.gc();
+	await sleep(200);
 	globalThis.gc();
 	const { heapUsed, external } = process.memoryUsage();
 	return heapUsed + external;

@@ -18,17 +18,16 @@ const COMPACT_AT = [
 	{ route: "completions", compactAt: 200_000, maxBill: 0.5 },
 	{ route: "anthropic", compactAt: 200_000, maxBill: 0.56 },
 	{ route: "anthropic", compactAt: 150_000, maxBill: 0.5 },
-];
-/** Each route, each window on which Pi compacts, and `compactAt`. Every row would take over ten minutes. */
+].map((setup) => ({ ...setup, dayTokens: LONG_DAY }));
+/** Each kind of compaction, and `compactAt` on a day just long enough for it. Every row would take far longer. */
 const SAMPLE = [
-	{ route: "codex", window: 128_000 },
-	{ route: "openai", window: 272_000 },
+	{ route: "codex", window: 272_000 },
 	{ route: "anthropic", window: 128_000 },
-	{ route: "completions", window: 200_000 },
-	COMPACT_AT[0],
+	{ route: "completions", window: 128_000 },
+	{ route: "codex", compactAt: 200_000, dayTokens: 280_000 },
 ];
 
-const daysFor = (seeds, { compactAt }) => daysFrom(seeds, (seed) => drawDay(seed, compactAt && LONG_DAY));
+const daysFor = (seeds, { dayTokens }) => daysFrom(seeds, (seed) => drawDay(seed, dayTokens));
 
 function defaultTargets({ window }, { checkpoints }) {
 	if (window >= 200_000) return { maxWait: 1 / 30, maxBill: 1.06 };
@@ -95,7 +94,8 @@ async function agreementRow(seeds, setup) {
 	const both = await Promise.all([throughPi, simulate].map(measure));
 	const cell = (show) => both.map(([alone, ours]) => show(alone, ours)).join(" / ");
 	return [
-		labelOf(setup) + (setup.compactAt ? `, \`compactAt\` ${tokens(setup.compactAt)}` : ""),
+		labelOf(setup) +
+			(setup.compactAt ? `, \`compactAt\` ${tokens(setup.compactAt)}, days of ${tokens(setup.dayTokens)}` : ""),
 		cell((alone) => dollars(alone.bill)),
 		cell((alone, ours) => ratio(ours.bill, alone.bill, 3)),
 		cell((alone) => seconds(alone.waitMs)),
