@@ -37,6 +37,7 @@ export default function providerCompaction(pi: ExtensionAPI): void {
 	pi.on("session_tree", async (_event, ctx) => (await core(ctx)).orchestrator.afterMove("branch"));
 	pi.on("model_select", () => current?.loaded?.orchestrator.afterMove("model"));
 
+	pi.on("before_agent_start", (_event, ctx) => session(ctx).setUp());
 	pi.on("turn_start", async (_event, ctx) => {
 		const { observer, orchestrator } = await core(ctx);
 		observer.beginTurn();
@@ -46,7 +47,11 @@ export default function providerCompaction(pi: ExtensionAPI): void {
 		const { replayer, observer } = await core(ctx);
 		return { messages: await replayer.adaptContext(messages, observer.model) };
 	});
-	pi.on("before_provider_headers", ({ headers }) => current?.loaded?.observer.noteHeaders(headers));
+	pi.on("before_provider_headers", async ({ headers }, ctx) => {
+		const { replayer, observer } = await core(ctx);
+		replayer.correctHeaders(headers, observer.model);
+		observer.noteHeaders(headers);
+	});
 	// Pi runs the payload hooks, around which the core works, only if there is one.
 	pi.on("before_provider_request", () => undefined);
 	pi.on("provider_stream_event", ({ data }) => current?.loaded?.observer.noteStreamEvent(data));
@@ -63,7 +68,7 @@ export default function providerCompaction(pi: ExtensionAPI): void {
 	pi.on("session_compact", async (_event, ctx) => (await core(ctx)).orchestrator.afterAsked({ wasSaved: true }));
 	pi.on("session_compact_failed", () => current?.loaded?.orchestrator.afterAsked({ wasSaved: false }));
 
-	// After our `session_start` handler, so that the tool's own finds the settings loaded.
+	// After our own handlers, so that the tool's find the settings loaded.
 	const recall = registerRecall(pi, (ctx) => {
 		const { recall: isOn, protocol } = session(ctx).host.settings;
 		return isOn && protocol !== "none";

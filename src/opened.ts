@@ -21,6 +21,7 @@ export class Opened {
 	readonly #registry = new Registry();
 	readonly #recall: Recall;
 	#isFork = false;
+	#settingUp: Promise<void> | undefined;
 
 	constructor(pi: ExtensionAPI, ctx: ExtensionContext, recall: Recall) {
 		this.host = new Host(pi, ctx, createNotices, () => this.#registry.ids());
@@ -28,22 +29,20 @@ export class Opened {
 	}
 
 	async start(reason: SessionStartEvent["reason"]): Promise<void> {
-		const { host } = this;
-		const report = host.notices.warnOnce;
 		this.#isFork = reason === "fork";
 		if (reason === "startup" || reason === "reload") recentByRoute.clear();
-		host.pi.events.emit(ADAPTER_CHANNEL, { register: (adapter: unknown) => this.#registry.offer(adapter, report) });
-		await this.#registry.admitted;
-		await host.store.reload();
+		await this.setUp();
+		if (hasStatus(this.host.ctx)) await (await this.core()).orchestrator.afterMove("other");
+	}
 
-		const missing = findMissingDependency();
-		if (missing) report(`Checkpoints and settings are off: ${missing}.`);
-		const rival = findRival(host.pi);
-		if (rival) host.reportRival(rival);
-		if (hasStatus(host.ctx)) await (await this.core()).orchestrator.afterMove("other");
+	/** Collects adapters and reads the settings, once. */
+	setUp(): Promise<void> {
+		this.#settingUp ??= this.#setUp();
+		return this.#settingUp;
 	}
 
 	async core(): Promise<Core> {
+		await this.setUp();
 		const { createCore } = await coreModule();
 		this.loaded ??= createCore(this.host, this.#registry, this.#recall, this.#isFork);
 		return this.loaded;
@@ -52,6 +51,19 @@ export class Opened {
 	close(): void {
 		if (!this.host.isClosed) this.loaded?.orchestrator.close();
 		this.host.close();
+	}
+
+	async #setUp(): Promise<void> {
+		const { host } = this;
+		const report = host.notices.warnOnce;
+		host.pi.events.emit(ADAPTER_CHANNEL, { register: (adapter: unknown) => this.#registry.offer(adapter, report) });
+		await this.#registry.admitted;
+		await host.store.reload();
+
+		const missing = findMissingDependency();
+		if (missing) report(`Checkpoints and settings are off: ${missing}.`);
+		const rival = findRival(host.pi);
+		if (rival) host.reportRival(rival);
 	}
 }
 

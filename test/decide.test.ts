@@ -99,6 +99,8 @@ const TABLE = [
 	["on a branch without what it covers", 100, {}, ready(234), MOVED, /^drop: the history changed/],
 	["asked about another branch", 100, {}, EMPTY, asked(257), /^cancel/],
 	["after a failure in the background", 240, {}, failed(234), REPLY, /^wait/],
+	["once an outage may have passed", 240, { now: 60_000 }, { ...failed(234), retryAt: 60_000 }, REPLY, /^drop: its summary failed/],
+	["well past compactAt after a failure", 150, { limits: { compactAt: 100_000 } }, failed(80), REPLY, /^drop/],
 	["asked after that", 257, {}, failed(234), asked(257), /^drop: its summary failed/],
 	["asked after a spent quota", 257, {}, failed(234, {}, true), asked(257), /^give-up: broken/],
 	["after a failure while Pi waits", 257, {}, failed(237, { isAskedFor: true }), asked(257), /^give-up: broken/],

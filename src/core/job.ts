@@ -1,4 +1,4 @@
-import { kindOf } from "../failure.ts";
+import { Failure, kindOf } from "../failure.ts";
 import { modelName } from "../identity/route.ts";
 import { appendRecord } from "../storage/records.ts";
 import { type Coverage, declined, type Result } from "../storage/result.ts";
@@ -6,10 +6,12 @@ import type { Line } from "./line/line.ts";
 import { type Made, make } from "./make/make.ts";
 import type { Owners } from "./owners.ts";
 import { describeUnusable } from "./policy/compaction-model.ts";
-import type { Plan } from "./policy/plan.ts";
+import { isPromptEdited, type Plan } from "./policy/plan.ts";
 import type { Snapshot } from "./policy/snapshot.ts";
 import type { Outcome } from "./slot.ts";
 import { openSource } from "./source.ts";
+
+const RETRY_AFTER_OUTAGE_MS = 60_000;
 
 /** Carries out a plan in the slot, and tells the other owners what it showed about the route. */
 export function startJob(owners: Owners, snapshot: Snapshot, plan: Plan, isAskedFor: boolean): void {
@@ -29,18 +31,13 @@ export function startJob(owners: Owners, snapshot: Snapshot, plan: Plan, isAsked
 		tokens: plan.requestTokens - snapshot.promptTokens,
 		onCheckpoint: snapshot.carried !== undefined,
 		blockedImages: snapshot.blocksImages,
+		promptWasEdited: isPromptEdited(snapshot),
 	};
 
 	const line = lines.open(model);
 	const work = make(plan, openSource(owners, snapshot, plan, line), line).then((made): Outcome => {
 		const native = learnFrom(made, owners, snapshot, plan, line);
-		if (made.summary.status === "rejected") {
-			return {
-				type: "failed",
-				reason: line.describe(made.summary.reason),
-				isFinal: kindOf(made.summary.reason) === "quota",
-			};
-		}
+		if (made.summary.status === "rejected") return failedOutcome(made.summary.reason, line);
 		// Once the old checkpoint has been refused, the summary comes from a transcript and owes it nothing.
 		const onCheckpoint = coverage.onCheckpoint && !wasRefused(made);
 		const usages = { nativeUsage: line.billed("native"), portableUsage: line.billed("portable") };
@@ -51,6 +48,12 @@ export function startJob(owners: Owners, snapshot: Snapshot, plan: Plan, isAsked
 		};
 	});
 	slot.start({ coverage, payload: plan.turn?.payload, isAskedFor }, line, work);
+}
+
+function failedOutcome(error: unknown, line: Line): Outcome {
+	const mayPass = error instanceof Failure && error.retryAfterMs !== undefined;
+	const retryAt = mayPass ? Date.now() + RETRY_AFTER_OUTAGE_MS : undefined;
+	return { type: "failed", reason: line.describe(error), isFinal: kindOf(error) === "quota", retryAt };
 }
 
 function learnFrom(

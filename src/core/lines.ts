@@ -31,7 +31,7 @@ export class Lines {
 			timesEverything: store.isSet("requestTimeoutMs", model),
 			idleTimeoutMs:
 				piSettings.getProviderRetrySettings().timeoutMs ?? (piSettings.getHttpIdleTimeoutMs() || MAX_TIMEOUT_MS),
-			oneAtATime: this.#routes.recent(model).isBusy,
+			oneAtATime: this.#routes.isBusy(model),
 			sessionId,
 		});
 	}

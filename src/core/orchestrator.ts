@@ -16,7 +16,7 @@ import { confirm, fallBack, noteRivals, warnNoCheckpoint } from "./aftermath.ts"
 import { startJob } from "./job.ts";
 import { buildEntry, type Entry } from "./make/entry.ts";
 import type { Owners } from "./owners.ts";
-import { type Decision, decide, jobOf } from "./policy/decide.ts";
+import { type Decision, decide } from "./policy/decide.ts";
 import { startingPoint } from "./policy/forecast.ts";
 import type { Occasion, Snapshot } from "./policy/snapshot.ts";
 import { needsSummary } from "./replayer/resolve.ts";
@@ -177,12 +177,12 @@ export class Orchestrator {
 	/** Decides and acts until there is nothing more to do at once, and returns the last decision. */
 	async #settle(model: PiModel, occasion: Occasion): Promise<{ decision: Decision; snapshot: Snapshot }> {
 		const { host, slot } = this.#owners;
-		const snapshot = await takeSnapshot(this.#owners, model);
+		const snapshot = await takeSnapshot(this.#owners, model, { justAnswered: occasion.type === "reply" });
 		host.closed.throwIfAborted();
 		for (;;) {
 			const decision = decide(snapshot, slot.state, occasion);
 			if (decision.type === "drop") slot.drop(decision.reason);
-			else if (decision.type === "adopt") slot.adopt(jobOf(decision.saved.result), decision.saved);
+			else if (decision.type === "adopt") slot.adopt(decision.job, decision.saved);
 			else {
 				if (decision.type === "start") startJob(this.#owners, snapshot, decision.plan, occasion.type === "asked");
 				return { decision, snapshot };
@@ -195,7 +195,8 @@ export class Orchestrator {
 		const { native, coverage } = result;
 		const history = stepsBefore(host.ctx.sessionManager.getBranch(), coverage.firstKeptEntryId);
 		const entry = buildEntry(result, snapshot, {
-			history: history.filter((step) => !snapshot.hiddenIds.has(step.id)),
+			history,
+			hiddenIds: snapshot.hiddenIds,
 			offersRecall: this.#recall.isOffered(),
 			keepsSummary: native.type === "checkpoint" && needsSummary(routes, snapshot.model, native.checkpoint.protocol),
 			reason,
@@ -218,6 +219,8 @@ export class Orchestrator {
 		// After a failed or cut-off turn, an entry would make Pi skip its overflow recovery.
 		if (outcome !== "completed" || (message.role === "assistant" && message.stopReason === "length")) return undefined;
 		return this.#inBackground(async (model) => {
+			const { contextTokens, compactAt = Infinity } = currentSituation(this.#owners.host, model);
+			if (contextTokens < compactAt) return undefined;
 			const { decision, snapshot } = await this.#settle(model, { type: "boundary" });
 			if (decision.type !== "apply" || spoils(entries, snapshot.branch, decision.result.coverage)) return undefined;
 			const entry = this.#offer(decision, snapshot, "compactAt", 0);

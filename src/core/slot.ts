@@ -6,7 +6,7 @@ import type { Line } from "./line/line.ts";
 import type { Lines } from "./lines.ts";
 import type { Job, SlotState } from "./policy/snapshot.ts";
 
-export type Outcome = { type: "ready"; result: Result } | { type: "failed"; reason: string; isFinal: boolean };
+export type Outcome = { type: "ready"; result: Result } | Omit<Extract<SlotState, { type: "failed" }>, "job">;
 
 const STATUS: Partial<Record<SlotState["type"], string>> = {
 	running: "preparing compaction",
@@ -23,6 +23,7 @@ export class Slot {
 	#line: Line | undefined;
 	#settled: Promise<void> = Promise.resolve();
 	#ranUntil = 0;
+	#lastSaved: { id: string; payload: Job["payload"] } | undefined;
 
 	constructor(host: Host, lines: Lines) {
 		this.#host = host;
@@ -35,6 +36,11 @@ export class Slot {
 
 	hasRunAheadSince(time: number): boolean {
 		return this.#state.type === "running" || this.#ranUntil >= time;
+	}
+
+	/** The request that a saved result was made from, if that was the last one made here. */
+	payloadOf(savedId: string): Job["payload"] {
+		return this.#lastSaved?.id === savedId ? this.#lastSaved.payload : undefined;
 	}
 
 	start(job: Job, line: Line, work: Promise<Outcome>): void {
@@ -80,8 +86,10 @@ export class Slot {
 	#finish(job: Job, line: Line, outcome: Outcome): void {
 		line.stop();
 		if (!job.isAskedFor) this.#ranUntil = Date.now();
-		if (outcome.type === "failed") this.#enter({ ...outcome, job });
-		else this.#enter({ ...outcome, job, savedId: job.isAskedFor ? undefined : this.#save(line, outcome.result) });
+		if (outcome.type === "failed") return void this.#enter({ ...outcome, job });
+		const savedId = job.isAskedFor ? undefined : this.#save(line, outcome.result);
+		this.#lastSaved = savedId ? { id: savedId, payload: job.payload } : undefined;
+		this.#enter({ ...outcome, job, savedId });
 	}
 
 	/** Puts a result on the branch, so that it outlives this process, and returns the id of the record. */

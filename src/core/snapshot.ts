@@ -28,19 +28,24 @@ export function currentSituation(host: Host, selected: PiModel): Situation {
 	});
 }
 
-/** Asks every owner what it knows. This sends nothing. */
-export async function takeSnapshot(owners: Owners, selected: PiModel): Promise<Snapshot> {
-	const { host, observer, replayer, routes } = owners;
+/** Asks every owner what it knows. This sends nothing. If a turn was `justAnswered`, who the route is has just been seen. */
+export async function takeSnapshot(
+	owners: Owners,
+	selected: PiModel,
+	{ justAnswered = false } = {},
+): Promise<Snapshot> {
+	const { host, observer, replayer, routes, slot } = owners;
 	const { modelRegistry } = host.ctx;
 	const settings = host.store.for(selected);
-	const { native, identity } = await chooseNative(owners, selected);
+	const { native, identity } = await chooseNative(owners, selected, justAnswered);
 	const leftToOthers = findOtherCompactor(owners, selected, native);
 
 	const situation = currentSituation(host, selected);
 	const { compacted, branch } = situation;
-	const replay = compacted && (await replayer.resolve(compacted, selected));
+	const replay = compacted && (await replayer.resolve(compacted, selected, { asLastSeen: justAnswered }));
 	const foundNoPlace = compacted !== undefined && replay?.type === "checkpoint" && replayer.foundNoPlace(compacted);
 	const wouldFindNoPlace = foundNoPlace && native.type === "adapter";
+	const saved = readSavedResults(branch).findLast(({ result }) => result.coverage.model === modelName(selected));
 	return {
 		...situation,
 		now: Date.now(),
@@ -55,7 +60,7 @@ export async function takeSnapshot(owners: Owners, selected: PiModel): Promise<S
 		lastCheckpointTokens: routes.recent(selected).checkpointTokens,
 		writer: findWriter(settings.compactionModel.trim(), selected, (provider, id) => modelRegistry.find(provider, id)),
 		carried: replay?.type === "checkpoint" && !foundNoPlace ? replay : undefined,
-		saved: readSavedResults(branch).findLast(({ result }) => result.coverage.model === modelName(selected)),
+		saved: saved && { ...saved, payload: slot.payloadOf(saved.id) },
 		turns: observer.turns,
 		lastRequestAt: observer.lastRequestAt,
 		hiddenIds: observer.hiddenIds,
@@ -92,6 +97,7 @@ function readCompactAt(host: Host, model: PiModel, threshold: number, keepRecent
 async function chooseNative(
 	{ host, registry, routes, lines }: Owners,
 	model: PiModel,
+	asLastSeen: boolean,
 ): Promise<{ native: Choice; identity?: Identity }> {
 	const { enabled, protocol } = host.store.for(model);
 	if (!enabled || protocol === "none" || protocol === "summary") return { native: declined() };
@@ -100,10 +106,10 @@ async function chooseNative(
 	const resting = routes.whyResting(model, native.adapter.id);
 	if (resting) return { native: resting };
 	try {
-		const { identity } = await lines.connector.identify(await lines.connector.connect(model), native.adapter);
+		const { identity } = await lines.connector.lookUp(model, native.adapter, { asLastSeen });
 		return { native, identity };
 	} catch (error) {
-		// Any other failure is met again by the compaction, which reports it without the connection's secrets.
+		// Any other failure is met again by the compaction, which reports it.
 		return { native: kindOf(error) === "local" ? declined(describe(error)) : native };
 	}
 }
@@ -125,7 +131,7 @@ function findOtherCompactor({ host, routes }: Owners, model: PiModel, native: Ch
 }
 
 function whyNotBesideTurns({ host, routes }: Owners, model: PiModel): string | undefined {
-	if (routes.recent(model).isBusy) return "this route turned a turn away while a request of ours was open";
+	if (routes.isBusy(model)) return "this route turned a turn away while a request of ours was open";
 	const isChosen = host.store.isSet("prepareAhead", model) && host.store.for(model).prepareAhead;
 	const isLocal = isLocalServer(answeringModel(host, model));
 	return isLocal && !isChosen

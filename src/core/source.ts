@@ -1,5 +1,5 @@
 import type { AgentMessage } from "@earendil-works/pi-agent-core";
-import type { Message, ModelsSimpleStreamOptions } from "@earendil-works/pi-ai";
+import { getCurrentSystemMessage, type Message, type ModelsSimpleStreamOptions } from "@earendil-works/pi-ai";
 import { convertToLlm } from "@earendil-works/pi-coding-agent";
 import { Failure } from "../failure.ts";
 import { forProse } from "../protocols/side-request.ts";
@@ -13,7 +13,7 @@ import type { Source, SourceRequest } from "./make/source.ts";
 import type { Transcript } from "./make/transcript.ts";
 import type { Owners } from "./owners.ts";
 import { withoutOrphans } from "./policy/cut.ts";
-import { coversHidden, type Plan } from "./policy/plan.ts";
+import { coversHidden, isPromptEdited, type Plan } from "./policy/plan.ts";
 import type { Outgoing, Snapshot } from "./policy/snapshot.ts";
 import { rebuildSummary } from "./replayer/placeholder.ts";
 
@@ -38,7 +38,9 @@ export function openSource(owners: Owners, snapshot: Snapshot, plan: Plan, line:
 	const rebuild = async (): Promise<Outgoing> => {
 		if (!carried) await realSummary();
 		const connection = await line.connect(model);
-		const messages = await host.neighbours.editContext(withoutOrphans(covered).map((step) => step.message));
+		const saved = withoutOrphans(covered).map((step) => step.message);
+		const forced = isPromptEdited(snapshot) ? observer.systemPrompt : undefined;
+		const messages = await host.neighbours.editContext(forced === undefined ? saved : withPrompt(saved, forced));
 		const { payload } = await captureRequest(connection, toLlm(messages), undefined, thinkingOf(all[cut]));
 		const outgoing = await replayer.finishRequest(payload, readBranch(host.ctx.sessionManager), model);
 		observer.noteRebuilt(covered, outgoing, model.input.includes("image") && !blocksImages);
@@ -59,7 +61,8 @@ export function openSource(owners: Owners, snapshot: Snapshot, plan: Plan, line:
 	const transcript = async (): Promise<Transcript> => {
 		const messages = covered.filter(isConversation).map((step) => step.message);
 		const plain = { messages, previousSummary: await realSummary(), thinkingLevel: host.ctx.thinkingLevel };
-		if (!coversHidden({ ...snapshot, hiddenIds: observer.hiddenIds }, plan.firstKeptEntryId)) return plain;
+		if (!coversHidden({ ...snapshot, hiddenIds: observer.hiddenIds }, plan.firstKeptEntryId, { butPrompt: true }))
+			return plain;
 		// Pi's own transcript meets no hooks. Ours does where they are known to hide something.
 		const { neighbours } = host;
 		const onPayload = async (payload: unknown): Promise<unknown> =>
@@ -77,6 +80,12 @@ export function openSource(owners: Owners, snapshot: Snapshot, plan: Plan, line:
 		prompts: () => typedPrompts(host.ctx.sessionManager.getBranch()),
 		transcript,
 	};
+}
+
+/** As Pi sends a prompt that an extension has replaced: one system message, with the tools in force. */
+function withPrompt(messages: AgentMessage[], content: string): AgentMessage[] {
+	const { toolsAdded } = getCurrentSystemMessage(messages) ?? {};
+	return [{ role: "system", content, toolsAdded, timestamp: 0 }, ...messages.filter(({ role }) => role !== "system")];
 }
 
 /** The level at which the reply after the cut was asked for. */

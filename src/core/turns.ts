@@ -18,7 +18,9 @@ export async function sendTurn({ host, observer, replayer }: Owners, payload: Pa
 	const { model } = observer;
 	if (!model) return host.neighbours.editPayload(payload);
 	const branch = readBranch(host.ctx.sessionManager);
-	const outgoing = await replayer.finishRequest(payload, branch, model);
+	// Unlike a hook's, an error here would fail the user's turn.
+	const outgoing = await replayer.finishRequest(payload, branch, model).catch(() => undefined);
+	if (!outgoing) return host.neighbours.editPayload(payload);
 	observer.noteRequest(model, branch, outgoing);
 	return outgoing.payload;
 }

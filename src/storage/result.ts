@@ -16,6 +16,8 @@ const Coverage = Type.Object({
 	/** It builds on the previous checkpoint. */
 	onCheckpoint: Type.Boolean(),
 	blockedImages: Type.Boolean(),
+	/** It was made with the system prompt as another extension had changed it. */
+	promptWasEdited: Type.Boolean(),
 });
 
 /** Why there is no checkpoint, and whether the user hears of it: `once` yields to `notifyOnFallback`. */

@@ -1,7 +1,7 @@
 import { type ModelsSimpleStreamOptions, PI_ATTRIBUTION, type ProviderHeaders } from "@earendil-works/pi-ai";
 import { type ExtensionContext, VERSION } from "@earendil-works/pi-coding-agent";
 import type { Adapter } from "../../contract.ts";
-import { describe, Failure } from "../../failure.ts";
+import { describe, Failure, kindOf } from "../../failure.ts";
 import { createIdentity, digest, endpointOf, type Identity } from "../../identity/identity.ts";
 import { isVirtual, modelName, type PiModel, routeOf } from "../../identity/route.ts";
 import { sideRequestHeaders } from "../../protocols/providers.ts";
@@ -58,10 +58,27 @@ export class Connector {
 		};
 	}
 
+	/**
+	 * The same from a model, with an error that is fit to be shown. Reading credentials can mean running the user's
+	 * password manager, so where nothing is sent on the strength of it, `asLastSeen` makes do with the last answer.
+	 */
+	async lookUp(
+		model: PiModel,
+		adapter: Adapter,
+		{ asLastSeen = false, withTurnHeaders = true } = {},
+	): Promise<Identification> {
+		const known = asLastSeen && (await this.#identified.get(keyOf(model, adapter))?.result.catch(() => undefined));
+		if (known) return known;
+		const connection = await this.connect(model, { withTurnHeaders });
+		return this.identify(connection, adapter).catch((error: unknown) => {
+			throw new Failure(kindOf(error), describe(error, connection.secrets));
+		});
+	}
+
 	/** Pi resolves parts of an identity inside the provider, so it is read off a captured request until auth changes. */
 	identify(connection: Connection, adapter: Adapter): Promise<Identification> {
 		const { authDigest, model } = connection;
-		const key = JSON.stringify([modelName(model), model.baseUrl, adapter.id]);
+		const key = keyOf(model, adapter);
 		const known = this.#identified.get(key);
 		if (known?.authDigest === authDigest) return known.result;
 
@@ -73,6 +90,10 @@ export class Connector {
 		);
 		return result;
 	}
+}
+
+function keyOf(model: PiModel, adapter: Adapter): string {
+	return JSON.stringify([modelName(model), model.baseUrl, adapter.id]);
 }
 
 async function readIdentity(connection: Connection, adapter: Adapter): Promise<Identification> {

@@ -19,8 +19,10 @@ export interface Entry {
 }
 
 export interface Circumstances extends Pick<Details, "reason" | "waitedMs" | "preparedId"> {
-	/** Everything that the entry and the compactions before it cover, less what another extension hides. */
+	/** Everything that the entry and the compactions before it cover. */
 	history: readonly Step[];
+	/** These stay out of the record and the file lists. */
+	hiddenIds?: ReadonlySet<string>;
 	offersRecall: boolean;
 	/** The route gets the summary after the checkpoint. */
 	keepsSummary: boolean;
@@ -32,7 +34,7 @@ const RECORD_SHARE_OF_WINDOW = 0.02;
 /** Closes the summary with the record, and leaves out a checkpoint that would not pay for its place. */
 export function buildEntry(result: Result, now: Situation, circumstances: Circumstances): Entry {
 	const { coverage, native, nativeUsage, portableUsage, elapsedMs } = result;
-	const { history, offersRecall, keepsSummary, ...occasion } = circumstances;
+	const { history, hiddenIds, offersRecall, keepsSummary, ...occasion } = circumstances;
 	const { firstKeptEntryId } = coverage;
 	const { density } = now;
 
@@ -40,9 +42,10 @@ export function buildEntry(result: Result, now: Situation, circumstances: Circum
 		MAX_RECORD_TOKENS,
 		now.model.contextWindow * RECORD_SHARE_OF_WINDOW || MAX_RECORD_TOKENS,
 	);
-	const fileLists = collectFileLists(now, firstKeptEntryId, recordTokens / 2);
+	const isShown = ({ id }: Step): boolean => !hiddenIds?.has(id);
+	const fileLists = collectFileLists({ ...now, steps: now.steps.filter(isShown) }, firstKeptEntryId, recordTokens / 2);
 	const files = writeFileLists(fileLists);
-	const record = collectRecord(history, recordTokens - tokensAtMost(files), offersRecall);
+	const record = collectRecord(history.filter(isShown), recordTokens - tokensAtMost(files), offersRecall);
 	// Pi drops lone surrogates on the way out, and replay has to find this text again.
 	const summary = (withoutRecord(result.summary) + writeRecord(record) + files).toWellFormed();
 

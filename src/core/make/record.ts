@@ -22,8 +22,9 @@ interface Prompt {
 
 const TAG = "history-record";
 const PREFACE =
-	"An automatic record of the compacted past, not a new message from the user. These prompts were answered earlier " +
-	"and may be done: do not act on them again. Rules in them hold unless a later one changes them.";
+	"An automatic record of the compacted past, not a new message from the user. These prompts may be done, and the " +
+	"newest may be the task in progress: start none afresh, and carry on from where the conversation stands. Rules in " +
+	"them hold unless a later one changes them.";
 const POINTER = "The recall_history tool searches and reads all that was compacted, whole tool results included.";
 const CLIPPED = "[clipped; the entry has the rest]";
 /** Of the room, for any one prompt. */

@@ -32,6 +32,8 @@ interface OpenTurn {
 export class Observer {
 	/** When the provider last saw this conversation, cache warm-ups included. */
 	lastRequestAt = 0;
+	/** As the latest turn had it. An extension can replace it for a run without that being saved. */
+	systemPrompt: string | undefined;
 	readonly #host: Host;
 	readonly #headers = new Map<string, ProviderHeaders>();
 	#open: OpenTurn | undefined;
@@ -94,6 +96,7 @@ export class Observer {
 			sentAt: this.lastRequestAt,
 		};
 		this.#open.sent = { request, branch };
+		this.systemPrompt = this.#host.ctx.getSystemPrompt();
 	}
 
 	noteReplyBegun(): void {

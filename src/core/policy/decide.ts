@@ -10,7 +10,7 @@ import type { Job, Occasion, SlotState, Snapshot } from "./snapshot.ts";
 export type Decision =
 	| { type: "start"; plan: Plan }
 	/** Take up a result that was saved on the branch. */
-	| { type: "adopt"; saved: SavedResult }
+	| { type: "adopt"; job: Job; saved: SavedResult }
 	| { type: "apply"; result: Result; savedId: string | undefined }
 	/** Nothing to do for now. */
 	| { type: "wait"; reason: string }
@@ -43,7 +43,9 @@ export function decide(snapshot: Snapshot, slot: SlotState, occasion: Occasion):
 	}
 	if (isAsked && (slot.job.isAskedFor || slot.isFinal)) return { type: "give-up", reason: slot.reason };
 	// A failed job holds its place for a while, so that it is not paid for again after every turn.
-	const mayRetry = isAsked || whyTailUnfit(snapshot, slot.job, 0) !== undefined;
+	const growth =
+		(tailFrom(snapshot, slot.job.coverage.firstKeptEntryId) - snapshot.keepRecentTokens) * snapshot.density;
+	const mayRetry = isAsked || snapshot.now >= (slot.retryAt ?? Infinity) || growth > maxLead(limitOf(snapshot));
 	return mayRetry ? { type: "drop", reason: "its summary failed" } : wait("it failed a moment ago");
 }
 
@@ -61,7 +63,10 @@ function decideAfresh(snapshot: Snapshot, occasion: Occasion): Decision {
 	// Anyone else would summarise another extension's placeholder as if it were the history.
 	const hasPlaceholder = compacted !== undefined && compacted.summary !== compacted.entry.summary;
 	if (leftToOthers && !(hasPlaceholder && occasion.type === "asked")) return { type: "leave", why: leftToOthers };
-	if (saved && mayAdopt(snapshot, saved.result, occasion)) return { type: "adopt", saved };
+	const job = saved && { coverage: saved.result.coverage, payload: saved.payload, isAskedFor: false };
+	// Another extension may have been installed since, and only a turn shows what it does.
+	const isInView = snapshot.hasSeenTurn || !snapshot.othersEditRequests;
+	if (job && isInView && !whyUnusable(snapshot, job, saved.result, occasion)) return { type: "adopt", job, saved };
 	if (occasion.type === "asked") return startNow(snapshot, occasion);
 	return occasion.type === "reply" && !occasion.mayBeLast ? startAhead(snapshot) : wait("no more turns may follow");
 }
@@ -84,20 +89,11 @@ function startAhead(snapshot: Snapshot): Decision {
 	const growthToCome = Math.max(0, limitOf(snapshot) - contextTokens) / density;
 	const plan = planCompaction(snapshot, { tailTokens: Math.max(0, keepRecentTokens - growthToCome), growthToCome });
 	if (!plan) return wait("there is nowhere to cut yet");
-	if (!plan.turn && coversHidden(snapshot, plan.firstKeptEntryId)) return wait("no request shows what is hidden");
+	if (!plan.turn && coversHidden(snapshot, plan.firstKeptEntryId, { butPrompt: true }))
+		return wait("no request shows what is hidden");
 	// Where even a summary frees too little, Pi compacts after every turn and there is nothing to get ahead of.
 	const room = freeRoom(snapshot, Math.max(keepRecentTokens, plan.tailTokens + growthToCome));
 	return room < maxLead(limitOf(snapshot)) ? wait("compacting frees too little") : { type: "start", plan };
-}
-
-/** Nothing is known of the request that a saved result was made from, so what it covers must be plain to see. */
-function mayAdopt(snapshot: Snapshot, result: Result, occasion: Occasion): boolean {
-	if (snapshot.othersEditRequests && !snapshot.hasSeenTurn) return false;
-	return whyUnusable(snapshot, jobOf(result), result, occasion) === undefined;
-}
-
-export function jobOf({ coverage }: Result): Job {
-	return { coverage, payload: undefined, isAskedFor: false };
 }
 
 function whyUnusable(snapshot: Snapshot, job: Job, result: Result | undefined, occasion: Occasion): string | undefined {
@@ -110,7 +106,9 @@ function whyUnusable(snapshot: Snapshot, job: Job, result: Result | undefined, o
 	if (snapshot.leftToOthers) return "compacting is left to others";
 	if (coverage.onCheckpoint && compacted?.retired !== undefined) return "the checkpoint was retired";
 	if (snapshot.blocksImages && !coverage.blockedImages) return "images have since been blocked";
-	const holdsHidden = payload ? snapshot.holdsHiddenText(payload) : coversHidden(snapshot, coverage.firstKeptEntryId);
+	const holdsHidden = payload
+		? snapshot.holdsHiddenText(payload)
+		: coversHidden(snapshot, coverage.firstKeptEntryId, { butPrompt: coverage.promptWasEdited });
 	if (holdsHidden) return "part of it has since been hidden";
 	if (
 		result?.native.type === "checkpoint" &&

@@ -1,7 +1,14 @@
 import type { Adapter } from "../../contract.ts";
 import { isSameModel, type PiModel } from "../../identity/route.ts";
 import { type Appender, appenderFor } from "../../protocols/formats.ts";
-import { isFinishedReply, isUnchangedSince, stepsFrom, stepsOf } from "../../storage/branch.ts";
+import {
+	isConversation,
+	isFinishedReply,
+	isUnchangedSince,
+	type Step,
+	stepsFrom,
+	stepsOf,
+} from "../../storage/branch.ts";
 import { type Declined, declined } from "../../storage/result.ts";
 import { estimateSteps, estimateText, inputTokens } from "../../tokens.ts";
 import { fitWriter } from "./compaction-model.ts";
@@ -95,12 +102,21 @@ export function fittingCut(snapshot: Snapshot, piFirstKeptId: string, hasOverflo
 }
 
 /** Whether another extension hides anything that a compaction up to this entry would cover. */
-export function coversHidden({ branch, hiddenIds }: Snapshot, firstKeptEntryId: string | undefined): boolean {
+export function coversHidden(
+	{ branch, hiddenIds }: Snapshot,
+	firstKeptEntryId: string | undefined,
+	{ butPrompt = false } = {},
+): boolean {
 	if (hiddenIds.size === 0) return false;
 	const tail = new Set(firstKeptEntryId ? stepsFrom(branch, firstKeptEntryId) : []);
-	return stepsOf(branch).some(
-		(step) => hiddenIds.has(step.id) && !tail.has(step) && step.message.role !== "compactionSummary",
-	);
+	const counts = (step: Step): boolean =>
+		isConversation(step) ? !tail.has(step) : step.message.role === "system" && !butPrompt;
+	return stepsOf(branch).some((step) => hiddenIds.has(step.id) && counts(step));
+}
+
+/** Whether another extension changes the system prompt on its way out, as many do. */
+export function isPromptEdited({ branch, hiddenIds }: Pick<Snapshot, "branch" | "hiddenIds">): boolean {
+	return stepsOf(branch).some(({ id, message }) => message.role === "system" && hiddenIds.has(id));
 }
 
 function findRequestCut(snapshot: Snapshot, tailTokens: number): RequestCut | undefined {
@@ -186,7 +202,8 @@ function chooseAppender(snapshot: Snapshot, cut: RequestCut, native: Order["nati
 	if (carried && compacted?.summary === undefined) return appender;
 	if (!cut.turn || !isCacheWarm(snapshot, appender)) return undefined;
 	// The summary that stands in for a checkpoint is always made from all that the checkpoint was.
-	const mayUseTranscript = native.type === "declined" && !coversHidden(snapshot, snapshot.steps[cut.index]?.id);
+	const mayUseTranscript =
+		native.type === "declined" && !coversHidden(snapshot, snapshot.steps[cut.index]?.id, { butPrompt: true });
 	return mayUseTranscript && isTranscriptCheaper(snapshot, cut.index, measureCovered(snapshot, cut))
 		? undefined
 		: appender;

@@ -59,7 +59,7 @@ export interface Snapshot extends Situation {
 	/** How the next request carries the newest checkpoint. */
 	carried: Carried | undefined;
 	/** The newest result on the branch that was prepared for this model. */
-	saved: SavedResult | undefined;
+	saved: (SavedResult & Pick<Job, "payload">) | undefined;
 	/** Recent turns, oldest first. */
 	turns: readonly Turn[];
 	/** When the provider last saw this conversation, cache warm-ups included. */
@@ -106,4 +106,5 @@ export type SlotState =
 	| { type: "ready"; job: Job; result: Result; savedId: string | undefined }
 	/** Pi has been given its entry, and has not yet saved it. */
 	| { type: "offered"; job: Job; result: Result; details: object }
-	| { type: "failed"; job: Job; reason: string; isFinal: boolean };
+	/** `retryAt` is set if the failure may pass by itself. `isFinal` if Pi should not be kept waiting for another try. */
+	| { type: "failed"; job: Job; reason: string; isFinal: boolean; retryAt?: number | undefined };

@@ -2,8 +2,8 @@
 export interface Recent {
 	failures: number;
 	timeouts: number;
-	/** A turn was turned away while a request of ours was open. */
-	isBusy: boolean;
+	/** When turns were turned away while a request of ours was open. */
+	collisions: number[];
 	/** The size of its last checkpoint, without retained text. */
 	checkpointTokens?: number;
 }

@@ -9,6 +9,7 @@ import { type Recent, recentByRoute } from "./recent.ts";
 const FAILURES_BEFORE_REST = 3;
 const TIMEOUTS_BEFORE_REST = 2;
 const REFUSALS_BEFORE_REST = 2;
+const FIRST_COLLISION_MS = 15 * 60_000;
 const FOR_A_WEEK = "for a week, or until /provider-compaction check passes";
 
 /** What is known about routes. Resting one turns off only its native half. */
@@ -31,7 +32,7 @@ export class Routes {
 	}
 
 	recent(model: PiModel): Recent {
-		const recent = recentByRoute.get(keyOf(model)) ?? { failures: 0, timeouts: 0, isBusy: false };
+		const recent = recentByRoute.get(keyOf(model)) ?? { failures: 0, timeouts: 0, collisions: [] };
 		recentByRoute.set(keyOf(model), recent);
 		return recent;
 	}
@@ -67,7 +68,13 @@ export class Routes {
 	}
 
 	noteBusy(model: PiModel): void {
-		this.recent(model).isBusy = true;
+		this.recent(model).collisions.push(Date.now());
+	}
+
+	/** One collision may have been an ordinary rate limit, so it counts only for a while. */
+	isBusy(model: PiModel): boolean {
+		const { collisions } = this.recent(model);
+		return collisions.length > 1 || collisions.some((time) => Date.now() - time < FIRST_COLLISION_MS);
 	}
 
 	noteUnread(model: PiModel): void {

@@ -1,7 +1,8 @@
 import type { AgentMessage } from "@earendil-works/pi-agent-core";
-import { type AssistantMessage, isContextOverflow } from "@earendil-works/pi-ai";
+import { type AssistantMessage, isContextOverflow, type ProviderHeaders } from "@earendil-works/pi-ai";
 import type { Payload } from "../../contract.ts";
 import { modelName, type PiModel } from "../../identity/route.ts";
+import { sideRequestHeaders } from "../../protocols/providers.ts";
 import { type Branch, readBranch } from "../../storage/branch.ts";
 import { type Compacted, readCompacted } from "../../storage/compacted.ts";
 import { typedPrompts } from "../../storage/history.ts";
@@ -38,6 +39,7 @@ interface Learned {
 export class Replayer {
 	/** The kept tail was dropped from the request that is being built, because an imported checkpoint covers it. */
 	#dropsKeptTail = false;
+	#endsOnRecord = false;
 	readonly #knowledge: RouteKnowledge;
 	readonly #host: Host;
 	readonly #lines: Lines;
@@ -49,10 +51,14 @@ export class Replayer {
 		this.#lines = lines;
 	}
 
-	async resolve(compacted: Compacted, model: PiModel | undefined): Promise<Readable | Unreadable> {
+	async resolve(
+		compacted: Compacted,
+		model: PiModel | undefined,
+		{ asLastSeen = false } = {},
+	): Promise<Readable | Unreadable> {
 		const { isOnTrial, whyGivenUp } = this.#about(compacted);
 		if (isOnTrial && compacted.retired === undefined) return unreadable("the checkpoint may be causing an error");
-		return whyGivenUp ? unreadable(whyGivenUp) : resolveReader(this.#knowledge, compacted, model);
+		return whyGivenUp ? unreadable(whyGivenUp) : resolveReader(this.#knowledge, compacted, model, asLastSeen);
 	}
 
 	foundNoPlace(compacted: Compacted): boolean {
@@ -64,15 +70,23 @@ export class Replayer {
 		// Without a system prompt, this is a transcript of ours on its way through the hooks.
 		if (!messages.some(({ role }) => role === "system")) return messages;
 		this.#dropsKeptTail = false;
+		this.#endsOnRecord = false;
 		const branch = readBranch(this.#host.ctx.sessionManager);
 		const compacted = readCompacted(branch);
 		if (compacted?.importedFrom) return this.#adaptImported(messages, branch, compacted, model);
 
 		const record = compacted?.details?.recordBeside;
 		if (!record || this.foundNoPlace(compacted) || findSummary(messages, compacted) < 0) return messages;
-		const replay = await this.resolve(compacted, model);
-		const replacesSummary = replay.type === "checkpoint" && !replay.besideSummary;
-		return replacesSummary ? withTextAfterKeptTail(branch, messages, record) : messages;
+		const replay = await this.resolve(compacted, model, { asLastSeen: true });
+		if (replay.type !== "checkpoint" || replay.besideSummary) return messages;
+		const adapted = withTextAfterKeptTail(branch, messages, record);
+		this.#endsOnRecord = adapted.at(-1) !== messages.at(-1) && messages.at(-1)?.role === "toolResult";
+		return adapted;
+	}
+
+	/** Where the record is the last message in a tool loop, Pi would present the turn as a new prompt of the user's. */
+	correctHeaders(headers: ProviderHeaders, model: PiModel | undefined): void {
+		if (model && this.#endsOnRecord) Object.assign(headers, sideRequestHeaders(model));
 	}
 
 	/** Puts the checkpoint into a payload, if the route reads it, and then lets every extension edit the result. */

@@ -41,6 +41,7 @@ export async function resolveReader(
 	{ host, registry, routes, connector }: RouteKnowledge,
 	{ entry, summary, checkpoint, retired, importedFrom }: Compacted,
 	model: PiModel | undefined,
+	asLastSeen: boolean,
 ): Promise<Readable | Unreadable> {
 	if (!checkpoint) return unreadable("the last compaction holds no usable checkpoint");
 	if (retired !== undefined) return unreadable(`the checkpoint was retired (${retired})`);
@@ -57,12 +58,10 @@ export async function resolveReader(
 	if (reader.type === "declined")
 		return unreadable(reader.reason ?? `${checkpoint.protocol} does not work on ${model.api}`, true);
 
-	let secrets: Iterable<string> = [];
 	try {
 		// Other formats never recorded extensions' headers, and their tail is dropped before those headers are known.
-		const connection = await connector.connect(model, { withTurnHeaders: !importedFrom });
-		secrets = connection.secrets;
-		const { identity, wireModel } = await connector.identify(connection, reader.adapter);
+		const terms = { withTurnHeaders: !importedFrom, asLastSeen: asLastSeen && !importedFrom };
+		const { identity, wireModel } = await connector.lookUp(model, reader.adapter, terms);
 		const mismatch = findMismatch(checkpoint.identity, identity);
 		if (mismatch) return belongsElsewhere(mismatch);
 		// Where the route binds to a model and the saved identity does not name one, its maker decides.
@@ -72,7 +71,7 @@ export async function resolveReader(
 		const besideSummary = summary === entry.summary && needsSummary(routes, model, checkpoint.protocol);
 		return { type: "checkpoint", adapter: reader.adapter, checkpoint, wireModel, besideSummary };
 	} catch (error) {
-		return unreadable(`the route could not be identified (${describe(error, secrets)})`);
+		return unreadable(`the route could not be identified (${describe(error)})`);
 	}
 }
 
