@@ -136,3 +136,24 @@ for (const [name, extensions] of Object.entries(REDACTORS)) {
 		for (const { raw } of pi.emulator.exchanges.slice(before)) assert.doesNotMatch(raw, /HIDDEN-1/);
 	});
 }
+
+for (const [name, extensions] of Object.entries(REDACTORS)) {
+	test(`${name}, installed after a compaction, covers the prompts that are kept beside the checkpoint`, async (t) => {
+		const pi = await startPi(t);
+		await pi.prompt("The first prompt.");
+		// Too far back for the record, so the summary gives no sign of it.
+		await pi.prompt(`The password is myHIDDEN-1. ${filler(1200)}`);
+		await pi.chat(7);
+		const { summary, details } = await pi.compact();
+		assert.deepEqual(
+			[summary, JSON.stringify(details.checkpoint)].map((text) => text.includes("HIDDEN-1")),
+			[false, true],
+		);
+
+		await pi.restart(extensions);
+		const next = await pi.prompt();
+		assertOnCheckpoint(next);
+		assert.doesNotMatch(next.raw, /HIDDEN-1/);
+		assert.match(next.raw, /FACT-1\b/);
+	});
+}

@@ -7,7 +7,6 @@ import { isObject } from "../../strings.ts";
 // past the extension API, to the runner that calls them. If it cannot, requests are neither edited nor reused.
 
 const RUNNER = Symbol.for("pi-provider-compaction.runner");
-const REQUEST_EVENTS = ["context", "context_with_system", "before_provider_request"];
 
 /** Another extension that handles `session_before_compact`. */
 export interface Compactor {
@@ -65,7 +64,11 @@ export class Neighbours {
 	}
 
 	get editsRequests(): boolean {
-		return !this.isInView || REQUEST_EVENTS.some((event) => this.#handling(event).length > 0);
+		return !this.isInView || this.editsContext || this.editsPayloads;
+	}
+
+	get editsContext(): boolean {
+		return this.#handling("context").length + this.#handling("context_with_system").length > 0;
 	}
 
 	get editsPayloads(): boolean {

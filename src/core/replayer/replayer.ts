@@ -5,13 +5,13 @@ import { modelName, type PiModel } from "../../identity/route.ts";
 import { sideRequestHeaders } from "../../protocols/providers.ts";
 import { type Branch, readBranch } from "../../storage/branch.ts";
 import { type Compacted, readCompacted } from "../../storage/compacted.ts";
-import { typedPrompts } from "../../storage/history.ts";
 import { appendRecord } from "../../storage/records.ts";
 import { stringsOf } from "../../strings.ts";
 import type { Host } from "../host/host.ts";
 import type { Lines } from "../lines.ts";
 import type { Outgoing, SentRequest } from "../policy/snapshot.ts";
 import { failedBefore, isFinalError, resumeTurn, whenSettled } from "./healing.ts";
+import { sendablePrompts } from "./kept-prompts.ts";
 import { withoutKeptTail, withTextAfterKeptTail } from "./kept-tail.ts";
 import { rebuildForTurn } from "./placeholder.ts";
 import { holdsAll, holdsCheckpoint, place, sealedParts } from "./placement.ts";
@@ -67,7 +67,7 @@ export class Replayer {
 
 	/** The part of replaying that needs messages: the record beside a checkpoint, and other extensions' formats. */
 	async adaptContext(messages: AgentMessage[], model: PiModel | undefined): Promise<AgentMessage[]> {
-		// Without a system prompt, this is a transcript of ours on its way through the hooks.
+		// Without a system prompt, this is a transcript or a list of prompts of ours on its way through the hooks.
 		if (!messages.some(({ role }) => role === "system")) return messages;
 		this.#dropsKeptTail = false;
 		this.#endsOnRecord = false;
@@ -194,7 +194,7 @@ export class Replayer {
 		compacted: Compacted,
 		replay: Readable,
 	): Promise<Outgoing | undefined> {
-		const { neighbours, ctx } = this.#host;
+		const { neighbours } = this.#host;
 		const learned = this.#about(compacted);
 		const lacksKeptTail = this.#dropsKeptTail;
 		if (compacted.importedFrom && neighbours.editsPayloads) {
@@ -202,7 +202,7 @@ export class Replayer {
 			if (learned.isReplayedByWriter) return void this.#host.reportRival(compacted.importedFrom);
 		}
 
-		learned.prompts ??= typedPrompts(ctx.sessionManager.getBranch());
+		learned.prompts ??= await sendablePrompts(this.#host, replay.checkpoint);
 		const placed = payload.model === replay.wireModel && place(payload, branch, compacted, replay, learned.prompts);
 		learned.foundNoPlace = !placed;
 		if (!placed) {
