@@ -140,10 +140,10 @@ for (const [name, extensions] of Object.entries(REDACTORS)) {
 for (const [name, extensions] of Object.entries(REDACTORS)) {
 	test(`${name}, installed after a compaction, covers the prompts that are kept beside the checkpoint`, async (t) => {
 		const pi = await startPi(t);
-		await pi.prompt("The first prompt.");
-		// Too far back for the record, so the summary gives no sign of it.
-		await pi.prompt(`The password is myHIDDEN-1. ${filler(1200)}`);
-		await pi.chat(7);
+		await pi.work(3, 12_000);
+		// Past where the record clips it, so the summary gives no sign of it.
+		await pi.prompt(`${filler(2400)} The password is myHIDDEN-1.`);
+		await pi.chat(4);
 		const { summary, details } = await pi.compact();
 		assert.deepEqual(
 			[summary, JSON.stringify(details.checkpoint)].map((text) => text.includes("HIDDEN-1")),

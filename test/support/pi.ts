@@ -57,6 +57,8 @@ export class Pi {
 		const create = async ({ cwd, agentDir, ...rest }) => {
 			const resourceLoaderOptions = { extensionFactories, additionalExtensionPaths: paths };
 			const services = await createAgentSessionServices({ cwd, agentDir, resourceLoaderOptions });
+			// Pi would ignore a models.json that it cannot read, and so aim at the real hosts.
+			assert.equal(services.modelRuntime.getError(), undefined);
 			assert.deepEqual(services.resourceLoader.getExtensions().errors, []);
 			return { ...(await createAgentSessionFromServices({ services, ...rest })), services, diagnostics: [] };
 		};
