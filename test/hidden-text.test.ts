@@ -154,6 +154,6 @@ for (const [name, extensions] of Object.entries(REDACTORS)) {
 		const next = await pi.prompt();
 		assertOnCheckpoint(next);
 		assert.doesNotMatch(next.raw, /HIDDEN-1/);
-		assert.match(next.raw, /FACT-1\b/);
+		assert.match(next.raw, /Note FACT-2\b/);
 	});
 }
