@@ -7,6 +7,7 @@ import {
 	checkRequests,
 	checkSearch,
 	checkTurn,
+	keepsPisTail,
 	noteRedactions,
 	secretsSent,
 	verbatimTokens,
@@ -32,6 +33,7 @@ async function withPi({ first, keepRecentTokens }, alone, play) {
 			failure: reply && reply.stopReason !== "stop" ? `${reply.stopReason}: ${reply.errorMessage}` : undefined,
 			verbatim: reply && verbatimTokens(pi.emulator.last()),
 			followsOverflow: overflows.has(pi.compactions.at(-1)?.firstKeptEntryId),
+			keepsPisTail: keepsPisTail(pi, keepRecentTokens),
 			leaks: hadRedactor && story.hasRedactor ? secretsSent(sent) : [],
 		};
 	};
@@ -64,6 +66,8 @@ function compare(ours, alone, { keepRecentTokens }) {
 	);
 	// After an overflow Pi's own cut can leave out even the last prompt, and either play may be the one that overflows.
 	if (ours.followsOverflow) return;
+	// Pi's cut skips a result that straddles the limit, so a few tokens' difference between the plays can move it far.
+	if (ours.keepsPisTail) return;
 	// The two compact at different moments, so only what Pi keeps through a compaction can be asked for.
 	const owed = Math.min(alone.verbatim ?? 0, keepRecentTokens) / 2;
 	assert.ok((ours.verbatim ?? 0) >= owed, `${ours.verbatim} tokens are verbatim, and ${alone.verbatim} with Pi alone`);

@@ -7,7 +7,7 @@ import { type Declined, declined, type Result } from "../storage/result.ts";
 import { isObject } from "../strings.ts";
 import type { Host } from "./host/host.ts";
 import type { Owners } from "./owners.ts";
-import { currentSituation } from "./snapshot.ts";
+import { currentSituation } from "./take-snapshot.ts";
 
 /** A compaction has been saved. Pi's event can name an older entry with the same summary, so the branch is read. */
 export async function confirm({ host, slot, replayer }: Owners): Promise<void> {

@@ -13,14 +13,14 @@ import { type Branch, isFinishedReply, readBranch, stepsFrom } from "../storage/
 import { stepsBefore } from "../storage/history.ts";
 import { type Coverage, readSavedResults } from "../storage/result.ts";
 import { confirm, fallBack, noteRivals, warnNoCheckpoint } from "./aftermath.ts";
-import { startJob } from "./job.ts";
 import { buildEntry, type Entry } from "./make/entry.ts";
 import type { Owners } from "./owners.ts";
 import { type Decision, decide } from "./policy/decide.ts";
 import { startingPoint } from "./policy/forecast.ts";
 import type { Occasion, Snapshot } from "./policy/snapshot.ts";
 import { needsSummary } from "./replayer/resolve.ts";
-import { currentSituation, takeSnapshot } from "./snapshot.ts";
+import { startJob } from "./start-job.ts";
+import { currentSituation, takeSnapshot } from "./take-snapshot.ts";
 import { noteReply } from "./turns.ts";
 
 /** What a compaction needs to know of the recall tool. */

@@ -8,7 +8,7 @@ import type { Owners } from "./owners.ts";
 import type { SentRequest } from "./policy/snapshot.ts";
 import { wasLeftUnread } from "./policy/unread.ts";
 import { resumeTurn } from "./replayer/healing.ts";
-import { currentSituation } from "./snapshot.ts";
+import { currentSituation } from "./take-snapshot.ts";
 
 /** For the provider to notice that our requests have closed. */
 const GIVE_WAY_MS = 100;

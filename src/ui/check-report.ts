@@ -2,7 +2,7 @@ import { VERSION } from "@earendil-works/pi-coding-agent";
 import type { Owners } from "../core/owners.ts";
 import { whyNotAhead } from "../core/policy/decide.ts";
 import { type CheckStep, checkRoute } from "../core/self-check.ts";
-import { takeSnapshot } from "../core/snapshot.ts";
+import { takeSnapshot } from "../core/take-snapshot.ts";
 import type { FailureKind } from "../failure.ts";
 import { modelName, routeOf } from "../identity/route.ts";
 import { declined } from "../storage/result.ts";

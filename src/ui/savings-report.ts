@@ -12,7 +12,7 @@ import {
 	suggestScenario,
 } from "../core/policy/savings.ts";
 import type { Snapshot } from "../core/policy/snapshot.ts";
-import { currentSituation, takeSnapshot } from "../core/snapshot.ts";
+import { currentSituation, takeSnapshot } from "../core/take-snapshot.ts";
 import { isVirtual, type PiModel } from "../identity/route.ts";
 import { appendRecord, recordsOf } from "../storage/records.ts";
 import { describeAmount, isPaidByToken } from "./charges.ts";

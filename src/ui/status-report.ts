@@ -4,7 +4,7 @@ import { whyNotAhead } from "../core/policy/decide.ts";
 import { startingPoint } from "../core/policy/forecast.ts";
 import { usageOfCompaction } from "../core/policy/savings.ts";
 import type { Snapshot } from "../core/policy/snapshot.ts";
-import { takeSnapshot } from "../core/snapshot.ts";
+import { takeSnapshot } from "../core/take-snapshot.ts";
 import { modelName, type PiModel } from "../identity/route.ts";
 import { compactAtTokens } from "../settings/compact-at.ts";
 import { DEFAULT_SETTINGS, layersFor, type Settings } from "../settings/settings.ts";

@@ -1,4 +1,5 @@
 import assert from "node:assert/strict";
+import { findCutPoint } from "@earendil-works/pi-coding-agent";
 import { countTokens, factsIn, splitRecords } from "../emulator/model.ts";
 import { ROUTES } from "./routes.ts";
 
@@ -22,6 +23,14 @@ const factsOn = (entries) => sorted(factsIn(entries.map((entry) => ({ text: text
 function coveredBy(compaction, branch) {
 	const firstKept = branch.findIndex(({ id }) => id === compaction?.firstKeptEntryId);
 	return branch.slice(0, Math.max(0, firstKept));
+}
+
+/** Whether the last compaction kept all that Pi's own cut would have on the very same branch. */
+export function keepsPisTail({ branch, compactions }, keepRecentTokens) {
+	const [last, previous] = compactions.toReversed();
+	if (!last) return false;
+	const [start, end] = [coveredBy(previous, branch).length, branch.indexOf(last)];
+	return coveredBy(last, branch).length <= findCutPoint(branch, start, end, keepRecentTokens).firstKeptEntryIndex;
 }
 
 export function verbatimTokens({ lines }) {

@@ -2,6 +2,7 @@ import { Failure, kindOf } from "../failure.ts";
 import { modelName } from "../identity/route.ts";
 import { appendRecord } from "../storage/records.ts";
 import { type Coverage, declined, type Result } from "../storage/result.ts";
+import { gatherSource } from "./gather-source.ts";
 import type { Line } from "./line/line.ts";
 import { type Made, make } from "./make/make.ts";
 import type { Owners } from "./owners.ts";
@@ -9,7 +10,6 @@ import { describeUnusable } from "./policy/compaction-model.ts";
 import { isPromptEdited, type Plan } from "./policy/plan.ts";
 import type { Snapshot } from "./policy/snapshot.ts";
 import type { Outcome } from "./slot.ts";
-import { openSource } from "./source.ts";
 
 const RETRY_AFTER_OUTAGE_MS = 60_000;
 
@@ -35,7 +35,7 @@ export function startJob(owners: Owners, snapshot: Snapshot, plan: Plan, isAsked
 	};
 
 	const line = lines.open(model);
-	const work = make(plan, openSource(owners, snapshot, plan, line), line).then((made): Outcome => {
+	const work = make(plan, gatherSource(owners, snapshot, plan, line), line).then((made): Outcome => {
 		const native = learnFrom(made, owners, snapshot, plan, line);
 		if (made.summary.status === "rejected") return failedOutcome(made.summary.reason, line);
 		// Once the old checkpoint has been refused, the summary comes from a transcript and owes it nothing.

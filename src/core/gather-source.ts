@@ -18,7 +18,7 @@ import type { Outgoing, Snapshot } from "./policy/snapshot.ts";
 import { rebuildSummary } from "./replayer/placeholder.ts";
 
 /** The conversation up to a plan's cut, as other extensions let the model see it. */
-export function openSource(owners: Owners, snapshot: Snapshot, plan: Plan, line: Line): Source {
+export function gatherSource(owners: Owners, snapshot: Snapshot, plan: Plan, line: Line): Source {
 	const { host, observer, replayer } = owners;
 	const { branch, compacted, model, carried, blocksImages } = snapshot;
 	const all = stepsOf(branch);
