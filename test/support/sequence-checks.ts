@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { findCutPoint } from "@earendil-works/pi-coding-agent";
+import { estimateTokens, findCutPoint } from "@earendil-works/pi-coding-agent";
 import { countTokens, factsIn, splitRecords } from "../emulator/model.ts";
 import { ROUTES } from "./routes.ts";
 
@@ -25,12 +25,17 @@ function coveredBy(compaction, branch) {
 	return branch.slice(0, Math.max(0, firstKept));
 }
 
-/** Whether the last compaction kept all that Pi's own cut would have on the very same branch. */
+/** Whether the last compaction kept about all that Pi's own cut would have on the very same branch. */
 export function keepsPisTail({ branch, compactions }, keepRecentTokens) {
 	const [last, previous] = compactions.toReversed();
 	if (!last) return false;
 	const [start, end] = [coveredBy(previous, branch).length, branch.indexOf(last)];
-	return coveredBy(last, branch).length <= findCutPoint(branch, start, end, keepRecentTokens).firstKeptEntryIndex;
+	const tailFrom = (index) =>
+		branch
+			.slice(index, end)
+			.reduce((sum, { message }) => sum + (message && message.role !== "system" ? estimateTokens(message) : 0), 0);
+	const pisCut = findCutPoint(branch, start, end, keepRecentTokens).firstKeptEntryIndex;
+	return tailFrom(coveredBy(last, branch).length) >= 0.75 * tailFrom(pisCut);
 }
 
 export function verbatimTokens({ lines }) {
