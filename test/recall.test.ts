@@ -247,7 +247,7 @@ describe("a query", () => {
 		const { pi, ids } = await startWith(t, (manager) => TEXTS.map((text) => user(manager, text)));
 		const queries = [
 			["RETRYBUDGET", "retry budget", "etryBud", "envHttpProxy", "`readLimit`?"],
-			["src/net/socket-pool.ts", "/work/src/net/socket-pool.ts", "c:\\temp\\a.log"],
+			["src/net/socket-pool.ts", "/srv/app/src/net/socket-pool.ts", "c:\\temp\\a.log"],
 			["??", "||=", "(a+)+$"],
 			["连接池", "连接池大小是多少", "池"],
 			["привет", "émile"],
