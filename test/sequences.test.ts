@@ -1,6 +1,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import * as fc from "fast-check";
+import { inputTokens } from "./support/expect.ts";
 import { Pi } from "./support/pi.ts";
 import {
 	checkEntries,
@@ -16,10 +17,14 @@ import { anyStep, route, STEPS, Story } from "./support/sequence-steps.ts";
 
 const { MODEL_TEST_RUNS = 20, MODEL_TEST_SEED = 1, MODEL_TEST_MINUTES = 10 } = process.env;
 
+const WINDOW = 30_000;
+/** Pi leaves a reply no room within 4,096 tokens of the window's end, and the record and its tool take up to 1,000. */
+const BRINK = WINDOW - 4096 - 1000;
+
 /** Starts a Pi, and hands `play` the way to take one step on it. A step reports what the other play is compared on. */
 async function withPi({ first, keepRecentTokens }, alone, play) {
 	const story = new Story();
-	const limits = { window: 30_000, pi: { compaction: { reserveTokens: 8000, keepRecentTokens } } };
+	const limits = { window: WINDOW, pi: { compaction: { reserveTokens: 8000, keepRecentTokens } } };
 	const pi = await Pi.start({ route: first, alone, tool: story.tool, ...limits, settings: { maxRetries: 0 } });
 	const overflows = new Set();
 	const take = async ([name, argument]) => {
@@ -32,6 +37,7 @@ async function withPi({ first, keepRecentTokens }, alone, play) {
 		return {
 			failure: reply && reply.stopReason !== "stop" ? `${reply.stopReason}: ${reply.errorMessage}` : undefined,
 			verbatim: reply && verbatimTokens(pi.emulator.last()),
+			isOnBrink: reply && inputTokens(reply) > BRINK,
 			followsOverflow: overflows.has(pi.compactions.at(-1)?.firstKeptEntryId),
 			keepsPisTail: keepsPisTail(pi, keepRecentTokens),
 			leaks: hadRedactor && story.hasRedactor ? secretsSent(sent) : [],
@@ -44,13 +50,13 @@ async function withPi({ first, keepRecentTokens }, alone, play) {
 	}
 }
 
-/** What Pi alone does at each step, up to the first turn that it fails. From there the two conversations differ. */
+/** What Pi alone does at each step, up to the first turn that it fails or all but fails. From there the two conversations differ. */
 function playAlone(setup, steps) {
 	return withPi(setup, true, async (take) => {
 		const outcomes = [];
 		for (const step of steps) {
 			const outcome = await take(step);
-			if (outcome.failure) break;
+			if (outcome.failure || outcome.isOnBrink) break;
 			outcomes.push(outcome);
 		}
 		return outcomes;
