@@ -4,7 +4,7 @@ import { Home } from "../test/support/home.ts";
 import { inProcess } from "./processes.ts";
 import { median, ratio, table, tokens } from "./report.ts";
 
-const STARTS = 21;
+const STARTS = 41;
 const START_UPS = [
 	{ name: "Pi alone", args: [] },
 	{ name: "an extension that only registers one tool", args: WORK_TOOL },

@@ -14,7 +14,7 @@ import {
 } from "@earendil-works/pi-coding-agent";
 import { Type } from "typebox";
 import providerCompaction from "../src/index.ts";
-import { SETTINGS_FILE_NAME } from "../src/settings/location.ts";
+import { SETTINGS_FILE_NAME } from "../src/settings/config-files.ts";
 import type { Account } from "./account.ts";
 import type { Arm } from "./arms.ts";
 import type { Bill, Budget } from "./budget.ts";

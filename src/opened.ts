@@ -2,8 +2,7 @@ import type { ExtensionAPI, ExtensionContext, SessionStartEvent } from "@earendi
 import { ADAPTER_CHANNEL } from "./contract.ts";
 import { Host } from "./core/host/host.ts";
 import type { Core } from "./core/index.ts";
-import { recentByRoute } from "./core/registry/recent.ts";
-import { Registry } from "./core/registry/registry.ts";
+import { Registry, recentByRoute } from "./core/registry/registry.ts";
 import { findMissingDependency, lazy } from "./lazy.ts";
 import type { Recall } from "./recall/tool.ts";
 import { findRival } from "./settings/rivals.ts";

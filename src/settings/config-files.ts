@@ -8,6 +8,8 @@ import {
 	ProjectTrustStore,
 } from "@earendil-works/pi-coding-agent";
 
+export const SETTINGS_FILE_NAME = "pi-provider-compaction.json";
+
 const MAX_FILE_KIB = 64;
 
 export function projectFile(ctx: ExtensionContext, name: string): string | undefined {
@@ -28,4 +30,8 @@ export function readConfigFile(path: string): string {
 	if (!stats.isFile()) throw new Error("it is not a regular file");
 	if (stats.size > MAX_FILE_KIB * 1024) throw new Error(`it is larger than ${MAX_FILE_KIB} KiB`);
 	return new TextDecoder().decode(readFileSync(path));
+}
+
+export function userSettingsPath(): string {
+	return join(getAgentDir(), SETTINGS_FILE_NAME);
 }

@@ -2,8 +2,7 @@ import { existsSync } from "node:fs";
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
 import type { PiModel } from "../identity/route.ts";
 import { lazy } from "../lazy.ts";
-import { isTrusted, projectFile } from "./config-files.ts";
-import { SETTINGS_FILE_NAME, userSettingsPath } from "./location.ts";
+import { isTrusted, projectFile, SETTINGS_FILE_NAME, userSettingsPath } from "./config-files.ts";
 import { type Layer, type Layers, layersFor, type Settings, settingsFor } from "./settings.ts";
 
 // Most users have no file, so they do not pay for the parser.

@@ -8,8 +8,8 @@ import {
 import { type Component, Container, type SettingItem, SettingsList, Text } from "@earendil-works/pi-tui";
 import { describe } from "../failure.ts";
 import type { PiModel } from "../identity/route.ts";
+import { userSettingsPath } from "../settings/config-files.ts";
 import { findProblem } from "../settings/file.ts";
-import { userSettingsPath } from "../settings/location.ts";
 import { KEYS, PROTOCOL_MODES } from "../settings/schema.ts";
 import { DEFAULT_SETTINGS, type Layers, layersFor, type Settings } from "../settings/settings.ts";
 import { type Change, readForEditing, writeSetting } from "../settings/write.ts";

@@ -6,6 +6,19 @@ import type { Choice } from "../policy/snapshot.ts";
 const builtIns = lazy(async () => (await import("../../protocols/index.ts")).builtInAdapters);
 const thirdParty = lazy(() => import("./third-party.ts"));
 
+/** What has lately happened on a route. */
+export interface Recent {
+	failures: number;
+	timeouts: number;
+	/** When turns were turned away while a request of ours was open. */
+	collisions: number[];
+	/** The size of its last checkpoint, without retained text. */
+	checkpointTokens?: number;
+}
+
+/** At module level because it outlasts `/new` and `/resume`, which make a new session. A restart or `/reload` clears it. */
+export const recentByRoute = new Map<string, Recent>();
+
 /** The adapters, ours and third parties'. */
 export class Registry {
 	readonly #thirdParty: Adapter[] = [];

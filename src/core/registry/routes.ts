@@ -4,7 +4,7 @@ import { isGateway } from "../../protocols/providers.ts";
 import { type Declined, declined } from "../../storage/result.ts";
 import { RouteMemory } from "../../storage/route-memory.ts";
 import { saysUnsupported } from "../line/provider-failure.ts";
-import { type Recent, recentByRoute } from "./recent.ts";
+import { type Recent, recentByRoute } from "./registry.ts";
 
 const FAILURES_BEFORE_REST = 3;
 const TIMEOUTS_BEFORE_REST = 2;
