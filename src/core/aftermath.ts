@@ -1,5 +1,6 @@
 import type { SessionBeforeCompactEvent, SessionBeforeCompactResult } from "@earendil-works/pi-coding-agent";
 import { findOverride } from "../settings/pi-compactor.ts";
+import { makesCompactions } from "../settings/settings.ts";
 import { readBranch } from "../storage/branch.ts";
 import { readCompacted } from "../storage/compacted.ts";
 import type { Details } from "../storage/details.ts";
@@ -30,7 +31,6 @@ export async function confirm({ host, slot, replayer }: Owners): Promise<void> {
 
 /** Remembers which of the extensions that Pi has just asked really compact, and names the first of them. */
 export function noteRivals({ host, routes }: Owners): void {
-	const { enabled, protocol } = host.settings;
 	const isOverridden = findOverride(host.pi, host.ctx) !== undefined;
 	for (const { path, name, loadsLater } of isOverridden ? [] : host.neighbours.compactors) {
 		const { answers } = host.neighbours;
@@ -39,7 +39,7 @@ export function noteRivals({ host, routes }: Owners): void {
 		// Even an empty answer replaces an earlier one.
 		const compacts = isObject(answer) && (loadsLater || answer.compaction !== undefined);
 		routes.noteCompacts(path, compacts);
-		if (compacts && enabled && protocol !== "none") host.reportRival(name);
+		if (compacts && makesCompactions(host.settings)) host.reportRival(name);
 	}
 }
 

@@ -35,10 +35,9 @@ export function gatherSource(owners: Owners, snapshot: Snapshot, plan: Plan, lin
 	};
 
 	/** As after a restart: Pi serialises the branch, and it passes through every hook that a turn would. */
-	const rebuild = async (): Promise<Outgoing> => {
+	const rebuild = async (saved: AgentMessage[]): Promise<Outgoing> => {
 		if (!carried) await realSummary();
 		const connection = await line.connect(model);
-		const saved = withoutOrphans(covered).map((step) => step.message);
 		const forced = isPromptEdited(snapshot) ? observer.systemPrompt : undefined;
 		const messages = await host.neighbours.editContext(forced === undefined ? saved : withPrompt(saved, forced));
 		const { payload } = await captureRequest(connection, toLlm(messages), undefined, thinkingOf(all[cut]));
@@ -52,10 +51,10 @@ export function gatherSource(owners: Owners, snapshot: Snapshot, plan: Plan, lin
 	};
 
 	const request = async (): Promise<SourceRequest> => {
-		const outgoing = plan.turn ?? (await line.race(rebuild()));
+		const saved = withoutOrphans(covered).map((step) => step.message);
+		const outgoing = plan.turn ?? (await line.race(rebuild(saved)));
 		if (outgoing.flaw) throw new Failure("local", outgoing.flaw);
-		const messages = toLlm(withoutOrphans(covered).map((step) => step.message));
-		return { payload: forProse(outgoing.payload), carried: outgoing.carried, messages };
+		return { payload: forProse(outgoing.payload), carried: outgoing.carried, messages: toLlm(saved) };
 	};
 
 	const transcript = async (): Promise<Transcript> => {

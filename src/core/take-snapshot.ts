@@ -4,6 +4,7 @@ import { isVirtual, modelName, type PiModel, routeOf } from "../identity/route.t
 import { isLocalServer } from "../protocols/providers.ts";
 import { compactAtTokens, leastCompactAt } from "../settings/compact-at.ts";
 import { findOverride } from "../settings/pi-compactor.ts";
+import { makesCompactions } from "../settings/settings.ts";
 import { isFinishedReply, readBranch } from "../storage/branch.ts";
 import { type Declined, declined, readSavedResults } from "../storage/result.ts";
 import type { Host } from "./host/host.ts";
@@ -99,8 +100,9 @@ async function chooseNative(
 	model: PiModel,
 	asLastSeen: boolean,
 ): Promise<{ native: Choice; identity?: Identity }> {
-	const { enabled, protocol } = host.store.for(model);
-	if (!enabled || protocol === "none" || protocol === "summary") return { native: declined() };
+	const settings = host.store.for(model);
+	const { protocol } = settings;
+	if (!makesCompactions(settings) || protocol === "summary") return { native: declined() };
 	const native = await registry.maker(routeOf(host.ctx.modelRegistry, model), protocol);
 	if (native.type === "declined") return { native };
 	const resting = routes.whyResting(model, native.adapter.id);
@@ -115,8 +117,7 @@ async function chooseNative(
 }
 
 function findOtherCompactor({ host, routes }: Owners, model: PiModel, native: Choice): Declined | undefined {
-	const { enabled, protocol } = host.store.for(model);
-	if (!enabled || protocol === "none") return declined();
+	if (!makesCompactions(host.store.for(model))) return declined();
 	const override = findOverride(host.pi, host.ctx);
 	if (override) return declined(`${override} names a compaction model, so compaction is left to it`);
 

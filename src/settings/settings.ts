@@ -39,3 +39,7 @@ export function layersFor({ files, environment }: Layers, model: PiModel | undef
 export function settingsFor(layers: Layers, model: PiModel | undefined): Settings {
 	return Object.assign({ ...DEFAULT_SETTINGS }, ...layersFor(layers, model).map((layer) => layer.values));
 }
+
+export function makesCompactions({ enabled, protocol }: Settings): boolean {
+	return enabled && protocol !== "none";
+}

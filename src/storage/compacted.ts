@@ -39,3 +39,8 @@ export function readContents(entry: CompactionEntry, entries: readonly SessionEn
 	if (!details) return readImported(entry, entries) ?? { summary: entry.summary, checkpoint: undefined };
 	return { summary: entry.summary, checkpoint: details.checkpoint && { ...details.checkpoint, covers: "prefix" } };
 }
+
+/** Whether the entry's own summary is a placeholder, even if a real one has been saved since. */
+export function hasPlaceholder(compacted: Compacted | undefined): boolean {
+	return compacted !== undefined && compacted.summary !== compacted.entry.summary;
+}

@@ -1,6 +1,7 @@
 import { findMismatch } from "../../identity/identity.ts";
 import { modelName } from "../../identity/route.ts";
 import { isUnchangedSince } from "../../storage/branch.ts";
+import { hasPlaceholder } from "../../storage/compacted.ts";
 import { type Declined, declined, type Result, type SavedResult } from "../../storage/result.ts";
 import { startingPoint } from "./forecast.ts";
 import { coversHidden, fittingCut, type Plan, planCompaction } from "./plan.ts";
@@ -61,8 +62,8 @@ export function whyNotAhead(snapshot: Snapshot): string | undefined {
 function decideAfresh(snapshot: Snapshot, occasion: Occasion): Decision {
 	const { saved, leftToOthers, compacted } = snapshot;
 	// Anyone else would summarise another extension's placeholder as if it were the history.
-	const hasPlaceholder = compacted !== undefined && compacted.summary !== compacted.entry.summary;
-	if (leftToOthers && !(hasPlaceholder && occasion.type === "asked")) return { type: "leave", why: leftToOthers };
+	if (leftToOthers && !(hasPlaceholder(compacted) && occasion.type === "asked"))
+		return { type: "leave", why: leftToOthers };
 	const job = saved && { coverage: saved.result.coverage, payload: saved.payload, isAskedFor: false };
 	// Another extension may have been installed since, and only a turn shows what it does.
 	const isInView = snapshot.hasSeenTurn || !snapshot.othersEditRequests;

@@ -4,7 +4,7 @@ import type { Payload } from "../../contract.ts";
 import { modelName, type PiModel } from "../../identity/route.ts";
 import { sideRequestHeaders } from "../../protocols/providers.ts";
 import { type Branch, readBranch } from "../../storage/branch.ts";
-import { type Compacted, readCompacted } from "../../storage/compacted.ts";
+import { type Compacted, hasPlaceholder, readCompacted } from "../../storage/compacted.ts";
 import { appendRecord } from "../../storage/records.ts";
 import { stringsOf } from "../../strings.ts";
 import type { Host } from "../host/host.ts";
@@ -239,8 +239,8 @@ export class Replayer {
 	}
 }
 
-function holdsPlaceholder(payload: Payload, { summary, entry }: Compacted): boolean {
-	return summary !== entry.summary && stringsOf(payload).some((text) => text.includes(entry.summary));
+function holdsPlaceholder(payload: Payload, compacted: Compacted): boolean {
+	return hasPlaceholder(compacted) && stringsOf(payload).some((text) => text.includes(compacted.entry.summary));
 }
 
 /** Where Pi's summary message is, or -1 if another extension has edited, removed or doubled it. */

@@ -3,7 +3,7 @@ import { findMismatch } from "../../identity/identity.ts";
 import { type PiModel, routeOf } from "../../identity/route.ts";
 import { keepsSummary } from "../../protocols/providers.ts";
 import type { Checkpoint } from "../../storage/checkpoint.ts";
-import type { Compacted } from "../../storage/compacted.ts";
+import { type Compacted, hasPlaceholder } from "../../storage/compacted.ts";
 import type { Host } from "../host/host.ts";
 import type { Connector } from "../line/connector.ts";
 import type { Carried } from "../policy/snapshot.ts";
@@ -39,10 +39,11 @@ export function unreadable(why: string, isSuspended = false): Unreadable {
 /** Whether this model, as the user reaches it now, is proven to read the checkpoint of a compaction. */
 export async function resolveReader(
 	{ host, registry, routes, connector }: RouteKnowledge,
-	{ entry, summary, checkpoint, retired, importedFrom }: Compacted,
+	compacted: Compacted,
 	model: PiModel | undefined,
 	asLastSeen: boolean,
 ): Promise<Readable | Unreadable> {
+	const { checkpoint, retired, importedFrom } = compacted;
 	if (!checkpoint) return unreadable("the last compaction holds no usable checkpoint");
 	if (retired !== undefined) return unreadable(`the checkpoint was retired (${retired})`);
 	if (!importedFrom && host.settings.protocol === "none") return unreadable('the protocol is set to "none"');
@@ -68,7 +69,7 @@ export async function resolveReader(
 		const isUnbound = identity.digests.model && !checkpoint.identity.digests.model;
 		if (isUnbound && (checkpoint.model ?? model.id) !== model.id) return belongsElsewhere("model");
 
-		const besideSummary = summary === entry.summary && needsSummary(routes, model, checkpoint.protocol);
+		const besideSummary = !hasPlaceholder(compacted) && needsSummary(routes, model, checkpoint.protocol);
 		return { type: "checkpoint", adapter: reader.adapter, checkpoint, wireModel, besideSummary };
 	} catch (error) {
 		return unreadable(`the route could not be identified (${describe(error)})`);
