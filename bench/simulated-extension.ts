@@ -16,7 +16,7 @@ const EMPTY = { type: "empty" };
 /** One account, and no other extension. */
 const UNDISTURBED = {
 	identity: { provider: "", api: "", digests: {} },
-	writer: { type: "none" },
+	writer: { type: "declined" },
 	hiddenIds: new Set(),
 	hasSeenTurn: true,
 	seesFinalForm: true,
@@ -26,6 +26,7 @@ const UNDISTURBED = {
 export class SimulatedExtension {
 	#slot = EMPTY;
 	#turns = [];
+	#checkpointInUse;
 	#lastCheckpointTokens: number | undefined;
 
 	static async load(pi, setup) {
@@ -40,7 +41,7 @@ export class SimulatedExtension {
 	}
 
 	afterReply(turn) {
-		this.#turns.push({ ...turn, carried: this.#carried, payload: {} });
+		this.#turns.push({ ...turn, branch: { entries: [{ id: turn.leafId }] }, carried: this.#carried, payload: {} });
 		// Nothing starts before this, and reading the situation is most of the simulation's work.
 		const { threshold, keepRecentTokens } = this.limits;
 		const earliest = Math.min(threshold - maxLead(threshold), limitOf(this.limits) - 2 * keepRecentTokens);
@@ -53,12 +54,13 @@ export class SimulatedExtension {
 
 	/** Whether we made the compaction that Pi asks for. */
 	compact(firstKeptEntryId) {
-		return this.#act({ type: "asked", reason: "threshold", leafId: this.pi.manager.getLeafId(), firstKeptEntryId });
+		const branchEntries = [this.pi.manager.getLeafEntry()];
+		return this.#act({ type: "asked", reason: "threshold", branchEntries, preparation: { firstKeptEntryId } });
 	}
 
 	get #carried() {
-		const hasCheckpoint = this.pi.compactions.at(-1)?.hasCheckpoint;
-		return hasCheckpoint ? { adapter: this.native.adapter, besideSummary: false } : undefined;
+		if (!this.pi.compactions.at(-1)?.hasCheckpoint) return undefined;
+		return { adapter: this.native.adapter, checkpoint: this.#checkpointInUse, besideSummary: false };
 	}
 
 	#snapshot() {
@@ -155,6 +157,7 @@ export class SimulatedExtension {
 		const history = this.#historyBefore(result.coverage.firstKeptEntryId);
 		const entry = buildEntry(result, snapshot, { history, offersRecall: true, keepsSummary: false, waitedMs: 0 });
 		this.pi.save(entry, entry.details.tokensAfter);
+		this.#checkpointInUse = entry.details.checkpoint;
 		this.#slot = EMPTY;
 		this.#turns = [];
 	}

@@ -6,7 +6,7 @@ import { Registry, recentByRoute } from "./core/registry/registry.ts";
 import { findMissingDependency, lazy } from "./lazy.ts";
 import type { Recall } from "./recall/tool.ts";
 import { findRival } from "./settings/rivals.ts";
-import { readBranch } from "./storage/branch.ts";
+import type { Branch } from "./storage/branch.ts";
 import { isRecord } from "./storage/records.ts";
 import { createNotices } from "./ui/notices.ts";
 
@@ -31,7 +31,7 @@ export class Opened {
 		this.#isFork = reason === "fork";
 		if (reason === "startup" || reason === "reload") recentByRoute.clear();
 		await this.setUp();
-		if (hasStatus(this.host.ctx)) await (await this.core()).orchestrator.afterMove("other");
+		if (hasStatus(this.host.branch)) await (await this.core()).orchestrator.afterMove("other");
 	}
 
 	/** Collects adapters and reads the settings, once. */
@@ -67,7 +67,6 @@ export class Opened {
 }
 
 /** Whether the status line has something to say before the first turn. */
-function hasStatus(ctx: ExtensionContext): boolean {
-	const { compaction, entries } = readBranch(ctx.sessionManager);
+function hasStatus({ compaction, entries }: Branch): boolean {
 	return compaction !== undefined || entries.some((entry) => entry.type === "custom" && isRecord(entry, "prepared"));
 }

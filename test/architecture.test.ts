@@ -8,8 +8,8 @@ import { CHECKOUT } from "./support/cli.ts";
 const ROWS = [
 	/^(index|opened|adapter|testing)\.ts$|^testing\//,
 	/^(ui|recall)\//,
-	/^core\/(?!slot|lines)[\w-]+\.ts$/,
-	/^core\/(observer|slot|replayer|registry|lines)\b/,
+	/^core\/(?!slot)[\w-]+\.ts$/,
+	/^core\/(observer|slot|replayer|registry)\b/,
 	/^core\/make\//,
 	/^core\/policy\//,
 	/^core\/(line|host)\//,

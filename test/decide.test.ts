@@ -25,7 +25,7 @@ function snapshotOf(count, { growth = 1000, intervalMs = 20_000, density = 1, li
 	}
 	const turns = entries
 		.filter(({ message }) => message.role === "assistant")
-		.map(({ message, parentId }) => ({ model, reply: message, leafId: parentId, payload: {} }));
+		.map(({ message, parentId }) => ({ model, reply: message, branch: { entries: [{ id: parentId }] }, payload: {} }));
 	return {
 		...readSituation({ entries, compaction: undefined }, model, { ...LIMITS, ...limits }),
 		now: 0,
@@ -34,7 +34,7 @@ function snapshotOf(count, { growth = 1000, intervalMs = 20_000, density = 1, li
 		settings: DEFAULT_SETTINGS,
 		native: { type: "adapter", adapter: remoteV2 },
 		identity: IDENTITY,
-		writer: { type: "none" },
+		writer: declined(),
 		turns,
 		hiddenIds: new Set(),
 		hasSeenTurn: true,
@@ -57,8 +57,8 @@ const saved = (n) => ({ id: "record", result: resultAt(n) });
 const asked = (n, more) => ({
 	type: "asked",
 	reason: "threshold",
-	leafId: `reply-${n}`,
-	firstKeptEntryId: `prompt-${n - 19}`,
+	branchEntries: [{ id: `reply-${n}` }],
+	preparation: { firstKeptEntryId: `prompt-${n - 19}` },
 	...more,
 });
 const [EMPTY, REPLY, BOUNDARY, MOVED] = [{ type: "empty" }, { type: "reply" }, { type: "boundary" }, { type: "moved" }];
@@ -92,7 +92,7 @@ const TABLE = [
 	["ready, and not asked", 240, {}, ready(234), BOUNDARY, /^wait/],
 	["asked too soon", 236, {}, ready(234), asked(236), /^drop: it would keep too little/],
 	["asked too late", 257, {}, ready(150), asked(257), /^drop: the conversation outgrew it/],
-	["asked with instructions", 257, {}, ready(234), asked(257, { instructions: "brief" }), /^drop: the user gave/],
+	["asked with instructions", 257, {}, ready(234), asked(257, { customInstructions: "brief" }), /^drop: the user gave/],
 	["on another account", 257, { identity: { ...IDENTITY, digests: {} } }, ready(234), asked(257), /^drop: the account/],
 	["with text hidden since", 240, { holdsHiddenText: () => true }, ready(234), REPLY, /^drop: part of it/],
 	["with images blocked since", 240, { blocksImages: true }, running(234), REPLY, /^drop: images/],

@@ -1,7 +1,6 @@
-import type { SessionBeforeCompactEvent, SessionBeforeCompactResult } from "@earendil-works/pi-coding-agent";
+import type { SessionBeforeCompactEvent } from "@earendil-works/pi-coding-agent";
 import { findOverride } from "../settings/pi-compactor.ts";
 import { makesCompactions } from "../settings/settings.ts";
-import { readBranch } from "../storage/branch.ts";
 import { readCompacted } from "../storage/compacted.ts";
 import type { Details } from "../storage/details.ts";
 import { type Declined, declined, type Result } from "../storage/result.ts";
@@ -13,7 +12,7 @@ import { currentSituation } from "./take-snapshot.ts";
 /** A compaction has been saved. Pi's event can name an older entry with the same summary, so the branch is read. */
 export async function confirm({ host, slot, replayer }: Owners): Promise<void> {
 	const { state } = slot;
-	const details = readCompacted(readBranch(host.ctx.sessionManager))?.details;
+	const details = readCompacted(host.branch)?.details;
 	const isOurs = state.type === "offered" && details !== undefined && details === state.details;
 	if (isOurs) {
 		slot.complete();
@@ -23,10 +22,8 @@ export async function confirm({ host, slot, replayer }: Owners): Promise<void> {
 		if (state.type === "offered") host.reportRival();
 	}
 	await replayer.announce();
-	host.notices.afterCompaction(
-		host.neighbours.compactionAnnounced,
-		isOurs && host.settings.notify ? newsOf(details) : undefined,
-	);
+	const news = isOurs && host.settings.notify ? newsOf(details) : undefined;
+	host.notices.afterCompaction(host.neighbours.compactionAnnounced, news);
 }
 
 /** Remembers which of the extensions that Pi has just asked really compact, and names the first of them. */
@@ -44,12 +41,8 @@ export function noteRivals({ host, routes }: Owners): void {
 }
 
 /** We have no summary. Pi's own compaction takes over, unless it would mistake a placeholder for the history. */
-export function fallBack(
-	host: Host,
-	event: SessionBeforeCompactEvent,
-	reason: string,
-): SessionBeforeCompactResult | undefined {
-	const compacted = readCompacted(readBranch(host.ctx.sessionManager));
+export function fallBack(host: Host, event: SessionBeforeCompactEvent, reason: string): { cancel: true } | undefined {
+	const compacted = readCompacted(host.branch);
 	if (compacted?.summary !== undefined) event.preparation.previousSummary = compacted.summary;
 	if (!compacted || compacted.summary !== undefined) {
 		host.warn(`No summary could be made (${reason}), so Pi's own compaction runs.`);

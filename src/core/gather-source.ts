@@ -1,19 +1,22 @@
 import type { AgentMessage } from "@earendil-works/pi-agent-core";
-import { getCurrentSystemMessage, type Message, type ModelsSimpleStreamOptions } from "@earendil-works/pi-ai";
+import { getCurrentSystemMessage, type Message } from "@earendil-works/pi-ai";
 import { convertToLlm } from "@earendil-works/pi-coding-agent";
 import { Failure } from "../failure.ts";
+import { getsImages } from "../identity/route.ts";
 import { forProse } from "../protocols/side-request.ts";
-import { isConversation, readBranch, type Step, stepsOf } from "../storage/branch.ts";
+import { isConversation, type Step, stepsOf } from "../storage/branch.ts";
 import { typedPrompts } from "../storage/history.ts";
 import { isObject } from "../strings.ts";
 import { captureRequest } from "./line/capture.ts";
+import type { Options } from "./line/connection.ts";
 import type { Line } from "./line/line.ts";
 import { withoutRecord } from "./make/record.ts";
 import type { Source, SourceRequest } from "./make/source.ts";
 import type { Transcript } from "./make/transcript.ts";
 import type { Owners } from "./owners.ts";
 import { withoutOrphans } from "./policy/cut.ts";
-import { coversHidden, isPromptEdited, type Plan } from "./policy/plan.ts";
+import { coversHidden, isPromptEdited } from "./policy/hidden.ts";
+import type { Plan } from "./policy/plan.ts";
 import type { Outgoing, Snapshot } from "./policy/snapshot.ts";
 import { rebuildSummary } from "./replayer/placeholder.ts";
 
@@ -27,11 +30,11 @@ export function gatherSource(owners: Owners, snapshot: Snapshot, plan: Plan, lin
 	const toLlm = (messages: AgentMessage[]): Message[] =>
 		convertToLlm(messages).map((message) => (blocksImages ? withoutImages(message) : message));
 
+	const previousSummary = compacted?.summary && withoutRecord(compacted.summary);
 	let rebuilding: Promise<string> | undefined;
 	const realSummary = async (): Promise<string | undefined> => {
-		if (!compacted) return undefined;
-		rebuilding ??= compacted.summary === undefined ? rebuildSummary(host, line, model, compacted) : undefined;
-		return withoutRecord(compacted.summary ?? (await rebuilding) ?? "");
+		if (compacted && previousSummary === undefined) rebuilding ??= rebuildSummary(line, model, compacted);
+		return rebuilding?.then(withoutRecord) ?? previousSummary;
 	};
 
 	/** As after a restart: Pi serialises the branch, and it passes through every hook that a turn would. */
@@ -40,9 +43,9 @@ export function gatherSource(owners: Owners, snapshot: Snapshot, plan: Plan, lin
 		const connection = await line.connect(model);
 		const forced = isPromptEdited(snapshot) ? observer.systemPrompt : undefined;
 		const messages = await host.neighbours.editContext(forced === undefined ? saved : withPrompt(saved, forced));
-		const { payload } = await captureRequest(connection, toLlm(messages), undefined, thinkingOf(all[cut]));
-		const outgoing = await replayer.finishRequest(payload, readBranch(host.ctx.sessionManager), model);
-		observer.noteRebuilt(covered, outgoing, model.input.includes("image") && !blocksImages);
+		const { payload } = await captureRequest(connection, toLlm(messages), thinkingOf(all[cut]));
+		const outgoing = await replayer.finishRequest(payload, model);
+		observer.noteRebuilt(covered, outgoing, getsImages(model, blocksImages));
 		if (carried && !outgoing.carried)
 			throw new Failure("local", "the previous checkpoint could not be placed in the request");
 		if (snapshot.holdsHiddenText(outgoing.payload))
@@ -60,8 +63,7 @@ export function gatherSource(owners: Owners, snapshot: Snapshot, plan: Plan, lin
 	const transcript = async (): Promise<Transcript> => {
 		const messages = covered.filter(isConversation).map((step) => step.message);
 		const plain = { messages, previousSummary: await realSummary(), thinkingLevel: host.ctx.thinkingLevel };
-		if (!coversHidden({ ...snapshot, hiddenIds: observer.hiddenIds }, plan.firstKeptEntryId, { butPrompt: true }))
-			return plain;
+		if (!coversHidden({ branch, ...observer.observed }, plan)) return plain;
 		// Pi's own transcript meets no hooks. Ours does where they are known to hide something.
 		const { neighbours } = host;
 		const onPayload = async (payload: unknown): Promise<unknown> =>
@@ -69,13 +71,9 @@ export function gatherSource(owners: Owners, snapshot: Snapshot, plan: Plan, lin
 		return { ...plain, messages: await neighbours.editContext(messages), onPayload };
 	};
 
-	const needsRequest = plan.turn !== undefined || plan.native.type === "wanted";
-	const pending = needsRequest ? request() : undefined;
-	// Whoever needs it reports the failure.
-	pending?.catch(() => undefined);
 	return {
-		request: pending,
-		previousSummary: compacted?.summary && withoutRecord(compacted.summary),
+		request: plan.turn || plan.native.type === "wanted" ? request() : undefined,
+		previousSummary,
 		prompts: () => typedPrompts(host.ctx.sessionManager.getBranch()),
 		transcript,
 	};
@@ -88,7 +86,7 @@ function withPrompt(messages: AgentMessage[], content: string): AgentMessage[] {
 }
 
 /** The level at which the reply after the cut was asked for. */
-function thinkingOf(step: Step | undefined): ModelsSimpleStreamOptions {
+function thinkingOf(step: Step | undefined): Options {
 	const level = step?.message.role === "assistant" ? step.message.thinkingLevel : undefined;
 	return level && level !== "off" ? { reasoning: level } : {};
 }

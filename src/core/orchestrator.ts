@@ -9,7 +9,7 @@ import type {
 } from "@earendil-works/pi-coding-agent";
 import { describe } from "../failure.ts";
 import type { PiModel } from "../identity/route.ts";
-import { type Branch, isFinishedReply, readBranch, stepsFrom } from "../storage/branch.ts";
+import { type Branch, isFinishedReply, stepsFrom } from "../storage/branch.ts";
 import { stepsBefore } from "../storage/history.ts";
 import { type Coverage, readSavedResults } from "../storage/result.ts";
 import { confirm, fallBack, noteRivals, warnNoCheckpoint } from "./aftermath.ts";
@@ -60,34 +60,31 @@ export class Orchestrator {
 	async afterReply(reply: AssistantMessage): Promise<void> {
 		await noteReply(this.#owners, reply);
 		if (!isFinishedReply(reply)) return;
-		const { host, slot, lines } = this.#owners;
+		const { host, connector } = this.#owners;
 		// Without a UI, the process ends after a final answer.
 		const endsProcess = reply.stopReason !== "toolUse" && (host.ctx.mode === "print" || host.ctx.mode === "json");
 		const mayBeLast = this.#isNewBranch || endsProcess;
 		this.#isNewBranch = false;
-		lines.recordCancelled();
+		connector.recordCancelled();
 		this.#inBackground(async (model) => {
 			// Pi saves the reply once the handler that called this has returned.
 			await setImmediate();
 			const situation = currentSituation(host, model);
-			const isNear =
-				situation.contextTokens >= startingPoint(situation) || readSavedResults(situation.branch).length > 0;
-			if (isNear || slot.state.type !== "empty") await this.#settle(model, { type: "reply", mayBeLast });
+			const isNear = situation.contextTokens >= startingPoint(situation);
+			if (isNear || this.#hasWork) await this.#settle(model, { type: "reply", mayBeLast });
 		});
 	}
 
 	/** The session was opened, or its model, branch or settings changed. */
 	async afterMove(changed: "model" | "branch" | "other"): Promise<void> {
-		const { host, slot, observer, replayer } = this.#owners;
+		const { slot, observer, replayer } = this.#owners;
 		if (changed === "branch") observer.leaveBranch();
 		this.#isNewBranch ||= changed === "branch";
 		await replayer.announce({ warnsOfSuspension: changed === "model" });
 		if (this.#isAsked) return;
 		await this.#inBackground(async (model) => {
 			if (changed !== "other" && slot.state.type === "running") slot.drop(`the ${changed} changed`);
-			const { branch } = currentSituation(host, model);
-			if (slot.state.type !== "empty" || readSavedResults(branch).length > 0)
-				await this.#settle(model, { type: "moved" });
+			if (this.#hasWork) await this.#settle(model, { type: "moved" });
 		});
 	}
 
@@ -122,7 +119,7 @@ export class Orchestrator {
 	async confirmTurnEnd(): Promise<void> {
 		const { host, slot } = this.#owners;
 		if (slot.state.type !== "offered") return;
-		if (readBranch(host.ctx.sessionManager).compaction?.details === slot.state.details) await confirm(this.#owners);
+		if (host.branch.compaction?.details === slot.state.details) await confirm(this.#owners);
 		else slot.drop("Pi did not save it");
 		this.#recall.sync(host.ctx, { isCompacting: false });
 	}
@@ -130,40 +127,35 @@ export class Orchestrator {
 	/** Pi's context throws once the session is gone, so everything that is owed to it is written now. */
 	close(): void {
 		this.#owners.slot.drop("the session ended");
-		this.#owners.lines.recordCancelled();
+		this.#owners.connector.recordCancelled();
 		this.#owners.host.notices.setStatus("history", undefined);
+	}
+
+	get #hasWork(): boolean {
+		return this.#owners.slot.state.type !== "empty" || readSavedResults(this.#owners.host.branch).length > 0;
 	}
 
 	async #answer(event: SessionBeforeCompactEvent, askedAt: number): Promise<SessionBeforeCompactResult | undefined> {
 		const { host, slot } = this.#owners;
-		const { preparation, reason, signal, branchEntries, customInstructions: instructions } = event;
-		const { firstKeptEntryId, tokensBefore } = preparation;
+		const { preparation, reason, signal } = event;
 		const { model } = host.ctx;
 		if (!model) throw new Error("no model is selected");
 
 		for (;;) {
 			signal.throwIfAborted();
-			const occasion: Occasion = {
-				type: "asked",
-				reason,
-				leafId: branchEntries.at(-1)?.id,
-				firstKeptEntryId,
-				instructions,
-			};
-			const { decision, snapshot } = await this.#settle(model, occasion);
+			const { decision, snapshot } = await this.#settle(model, { ...event, type: "asked" });
 			switch (decision.type) {
 				case "apply": {
 					const entry = this.#offer(decision, snapshot, reason, Date.now() - askedAt);
 					// Later handlers, and Pi itself if one of them overrules us, read this. They must not meet a placeholder.
 					if (snapshot.compacted?.importedFrom) preparation.previousSummary = entry.summary;
-					return { compaction: { ...entry, tokensBefore } };
+					return { compaction: { ...entry, tokensBefore: preparation.tokensBefore } };
 				}
 				case "leave":
 					warnNoCheckpoint(host, decision.why);
 					return undefined;
 				case "give-up":
-					slot.drop("its summary failed");
-					return fallBack(host, event, decision.reason);
+					throw new Error(decision.reason);
 				case "cancel":
 					slot.drop(decision.reason);
 					host.notices.alert(`Compaction was cancelled, because ${decision.reason}. Nothing is lost.`);

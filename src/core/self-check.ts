@@ -5,15 +5,15 @@ import type { Adapter, Payload } from "../contract.ts";
 import { Failure, type FailureKind, kindOf } from "../failure.ts";
 import type { PiModel } from "../identity/route.ts";
 import { appenderFor } from "../protocols/formats.ts";
-import type { StoredCheckpoint } from "../storage/details.ts";
 import { declined } from "../storage/result.ts";
 import { isObject } from "../strings.ts";
 import { inputTokens } from "../tokens.ts";
 import { captureRequest } from "./line/capture.ts";
-import type { Line } from "./line/line.ts";
-import { askModel, callModel } from "./line/model-call.ts";
+import { Line } from "./line/line.ts";
+import { askModel, callerOf } from "./line/model-call.ts";
 import { make } from "./make/make.ts";
 import type { Source } from "./make/source.ts";
+import { asMessage } from "./make/transcript.ts";
 import type { Owners } from "./owners.ts";
 import type { Order } from "./policy/plan.ts";
 
@@ -30,17 +30,15 @@ export interface Check {
 	cachedShare?: number;
 }
 
+type Forms = { summary: string; state: unknown };
+
 /** Some protocols do nothing below about a thousand tokens, and some caches below four thousand. */
 const FILLER_LINES = { checkpoint: 150, summary: 400 };
 
 /** Plants a value in a made-up conversation, compacts it as any other, and looks for the value in the result. */
-export async function checkRoute(
-	{ lines, routes }: Owners,
-	model: PiModel,
-	adapter: Adapter | undefined,
-): Promise<Check> {
+export async function checkRoute({ connector, routes }: Owners, model: PiModel, adapter?: Adapter): Promise<Check> {
 	// Another session id keeps this apart from the conversation's cache and continuation.
-	const line = lines.open(model, uuidv7());
+	const line = new Line(connector, model, uuidv7());
 	const check: Check = { steps: [] };
 	async function step<Result>(name: CheckStep["name"], action: () => Promise<Result>): Promise<Result> {
 		const costBefore = line.billed()?.cost.total ?? 0;
@@ -59,17 +57,14 @@ export async function checkRoute(
 	async function roundTrip(): Promise<void> {
 		const code = `CHECK-${randomBytes(4).toString("hex")}`;
 		const messages = plantedConversation(code, FILLER_LINES[adapter ? "checkpoint" : "summary"]);
-		const payload = await step("connect", () =>
-			adapter ? capture(line, model, adapter, messages) : send(line, model, messages),
-		);
+		const payload = await step("connect", () => (adapter ? capture(line, adapter, messages) : send(line, messages)));
 		const before = line.billed();
-		const { summary, checkpoint } = await step("compact", () => compact(line, model, adapter, messages, payload));
+		const { summary, state } = await step("compact", () => compact(line, orderFor(model, adapter), messages, payload));
 		const after = line.billed();
 		if (before && after)
 			check.cachedShare = (after.cacheRead - before.cacheRead) / (inputTokens(after) - inputTokens(before) || 1);
 
-		const answer =
-			adapter && checkpoint ? await step("replay", () => replay(line, model, adapter, checkpoint)) : summary;
+		const answer = adapter ? await step("replay", () => replay(line, adapter, state)) : summary;
 		await step("recall", async () => {
 			if (!answer.includes(code)) throw new Failure("route", "the model did not recall the planted value");
 		});
@@ -77,86 +72,59 @@ export async function checkRoute(
 	}
 
 	// The step that failed has recorded why.
-	await lines.showProgress(line, "checking", roundTrip()).catch(() => undefined);
-	lines.close(line, "compaction_check", "/provider-compaction check");
+	await line.showProgress("checking", roundTrip()).catch(() => undefined);
+	line.close("compaction_check", "/provider-compaction check");
 	return check;
 }
 
-async function capture(line: Line, model: PiModel, adapter: Adapter, messages: Message[]): Promise<Payload> {
-	const connection = await line.connect(model);
+async function capture(line: Line, adapter: Adapter, messages: Message[]): Promise<Payload> {
+	const connection = await line.connect();
 	// This fails on a route that would really send the request.
 	await line.race(line.connector.identify(connection, adapter));
 	return (await line.race(captureRequest(connection, messages))).payload;
 }
 
 /** An ordinary turn, which fills the cache. Returns its payload, if the API shows it. */
-async function send(line: Line, model: PiModel, messages: Message[]): Promise<Payload | undefined> {
+async function send(line: Line, messages: Message[]): Promise<Payload | undefined> {
 	let payload: Payload | undefined;
 	const onPayload = (built: unknown): undefined => {
 		payload = isObject(built) ? built : undefined;
 	};
-	await callModel(line, await line.connect(model), { messages }, { onPayload });
+	await callerOf(line, await line.connect())({ messages }, { onPayload });
 	return payload;
 }
 
-async function compact(
-	line: Line,
-	model: PiModel,
-	adapter: Adapter | undefined,
-	messages: Message[],
-	payload: Payload | undefined,
-): Promise<{ summary: string; checkpoint: StoredCheckpoint | undefined }> {
-	const order: Order = {
-		model,
-		writer: { type: "none" },
-		instructions: undefined,
-		density: 1,
-		requestTokens: 0,
-		native: adapter
-			? { type: "wanted", adapter, maxTokens: model.contextWindow, retainedTokens: 0, priceFactor: 1 }
-			: declined(),
-		appender: appenderFor(model, adapter),
-	};
-	const source: Source = {
-		request: payload && Promise.resolve({ payload, messages, carried: undefined }),
-		previousSummary: undefined,
-		prompts: () => new Set(),
-		transcript: async () => ({ messages, thinkingLevel: undefined }),
-	};
-	const { summary, native } = await make(order, source, line);
-	if (summary.status === "rejected") throw summary.reason;
-	if (native.status === "rejected") throw native.reason;
-	return { summary: summary.value, checkpoint: native.value?.checkpoint };
+function orderFor(model: PiModel, adapter: Adapter | undefined): Order {
+	const limits = { maxTokens: model.contextWindow, retainedTokens: 0, priceFactor: 1 };
+	const native: Order["native"] = adapter ? { type: "wanted", adapter, ...limits } : declined();
+	return { model, native, writer: declined(), appender: appenderFor(model, adapter), density: 1, requestTokens: 0 };
 }
 
-async function replay(line: Line, model: PiModel, adapter: Adapter, { state }: StoredCheckpoint): Promise<string> {
+async function compact(line: Line, order: Order, messages: Message[], payload?: Payload): Promise<Forms> {
+	const request = payload && Promise.resolve({ payload, messages, carried: undefined });
+	const source: Source = { request, prompts: () => new Set(), transcript: async () => ({ messages }) };
+	const [summary, native] = await make(order, source, line);
+	if (summary.status === "rejected") throw summary.reason;
+	if (native.status === "rejected") throw native.reason;
+	return { summary: summary.value, state: native.value?.checkpoint.state };
+}
+
+async function replay(line: Line, adapter: Adapter, state: unknown): Promise<string> {
 	const summary = convertToLlm([{ role: "compactionSummary", summary: "(none)", tokensBefore: 0, timestamp: 0 }]);
-	const messages = [
-		...summary,
-		fauxAssistantMessage("Noted."),
-		user("Recall the release code. Answer with the code alone."),
-	];
-	const payload = await capture(line, model, adapter, messages);
-	const placed = adapter.projectReplay({
-		payload,
-		summaryText: contentText(summary[0]?.content ?? ""),
-		state,
-		keptReplies: 0,
-	});
-	if (!placed) throw new Failure("route", "the adapter could not place its checkpoint");
-	return askModel(line, await line.connect(model), messages, placed);
+	const question = asMessage("Recall the release code. Answer with the code alone.");
+	const messages = [...summary, fauxAssistantMessage("Noted."), question];
+	const place = { summaryText: contentText(summary[0]?.content ?? ""), state, keptReplies: 0 };
+	const payload = adapter.projectReplay({ ...place, payload: await capture(line, adapter, messages) });
+	if (!payload) throw new Failure("route", "the adapter could not place its checkpoint");
+	return askModel(line, await line.connect(), { messages, payload });
 }
 
 /** The value is in a reply, where no retained user text can carry it past the checkpoint. */
 function plantedConversation(code: string, lines: number): Message[] {
 	const log = Array.from({ length: lines }, (_, line) => `Build step ${line + 1} finished without any warnings.`);
 	return [
-		user("Run the release build and tell me its release code. I will ask for that code again later."),
+		asMessage("Run the release build and tell me its release code. I will ask for that code again later."),
 		fauxAssistantMessage(`${log.join("\n")}\n\nThe release code is ${code}.`),
-		user("Thank you. Keep that exact code in mind."),
+		asMessage("Thank you. Keep that exact code in mind."),
 	];
-}
-
-function user(content: string): Message {
-	return { role: "user", content, timestamp: 0 };
 }

@@ -1,13 +1,12 @@
-import { isUnchangedSince, readBranch } from "../storage/branch.ts";
+import { Failure, kindOf } from "../failure.ts";
+import { isUnchangedSince } from "../storage/branch.ts";
 import { appendRecord } from "../storage/records.ts";
 import type { Result, SavedResult } from "../storage/result.ts";
 import type { Host } from "./host/host.ts";
 import type { Line } from "./line/line.ts";
-import type { Lines } from "./lines.ts";
 import type { Job, SlotState } from "./policy/snapshot.ts";
 
-export type Outcome = { type: "ready"; result: Result } | Omit<Extract<SlotState, { type: "failed" }>, "job">;
-
+const RETRY_AFTER_OUTAGE_MS = 60_000;
 const STATUS: Partial<Record<SlotState["type"], string>> = {
 	running: "preparing compaction",
 	ready: "compaction ready",
@@ -18,16 +17,14 @@ export class Slot {
 	/** Called after every change of state. */
 	onChange = (): void => {};
 	readonly #host: Host;
-	readonly #lines: Lines;
 	#state: SlotState = { type: "empty" };
 	#line: Line | undefined;
 	#settled: Promise<void> = Promise.resolve();
 	#ranUntil = 0;
 	#lastSaved: { id: string; payload: Job["payload"] } | undefined;
 
-	constructor(host: Host, lines: Lines) {
+	constructor(host: Host) {
 		this.#host = host;
-		this.#lines = lines;
 	}
 
 	get state(): SlotState {
@@ -43,23 +40,25 @@ export class Slot {
 		return this.#lastSaved?.id === savedId ? this.#lastSaved.payload : undefined;
 	}
 
-	start(job: Job, line: Line, work: Promise<Outcome>): void {
+	start(job: Job, line: Line, work: Promise<Result>): void {
 		this.#line = line;
 		this.#enter({ type: "running", job });
+		const finish = (outcome: () => SlotState): void => {
+			line.stop();
+			if (this.#line !== line || this.#host.isClosed) return;
+			if (!job.isAskedFor) this.#ranUntil = Date.now();
+			this.#enter(outcome());
+		};
 		this.#settled = work
-			.then((outcome) => {
-				if (this.#line === line && !this.#host.isClosed) this.#finish(job, line, outcome);
-			})
-			.catch((error: unknown) => this.#enter({ type: "failed", job, reason: line.describe(error), isFinal: false }));
+			.then((result) => finish(() => ({ type: "ready", job, result, savedId: this.#save(job, line, result) })))
+			.catch((error: unknown) => finish(() => failed(job, line, error)));
 	}
 
 	/** Waits for the running job, which is dropped if the signal aborts. */
 	async join(signal: AbortSignal): Promise<void> {
-		const line = this.#line;
-		if (!line) return;
 		signal.throwIfAborted();
-		signal.addEventListener("abort", () => this.drop("the user cancelled"), { signal: line.signal });
-		await this.#lines.showProgress(line, "compacting", this.#settled);
+		signal.addEventListener("abort", () => this.drop("the user cancelled"), { signal: this.#line?.signal });
+		await this.#line?.showProgress("compacting", this.#settled);
 	}
 
 	adopt(job: Job, { id, result }: SavedResult): void {
@@ -72,34 +71,25 @@ export class Slot {
 
 	/** Pi has saved the entry, which accounts for the cost. */
 	complete(): void {
-		if (this.#line) this.#lines.release(this.#line);
-		this.drop("it was applied");
-	}
-
-	/** Closes any open request, and records the cost as unused. A result that is on the branch stays there. */
-	drop(why: string): void {
-		if (this.#line) this.#lines.close(this.#line, "compaction_unused", why);
 		this.#line = undefined;
 		this.#enter({ type: "empty" });
 	}
 
-	#finish(job: Job, line: Line, outcome: Outcome): void {
-		line.stop();
-		if (!job.isAskedFor) this.#ranUntil = Date.now();
-		if (outcome.type === "failed") return void this.#enter({ ...outcome, job });
-		const savedId = job.isAskedFor ? undefined : this.#save(line, outcome.result);
-		this.#lastSaved = savedId ? { id: savedId, payload: job.payload } : undefined;
-		this.#enter({ ...outcome, job, savedId });
+	/** Closes any open request, and records the cost as unused. A result that is on the branch stays there. */
+	drop(why: string): void {
+		this.#line?.close("compaction_unused", why);
+		this.complete();
 	}
 
-	/** Puts a result on the branch, so that it outlives this process, and returns the id of the record. */
-	#save(line: Line, result: Result): string | undefined {
-		const { pi, ctx } = this.#host;
-		const { leafId, firstKeptEntryId } = result.coverage;
-		if (!isUnchangedSince(readBranch(ctx.sessionManager), leafId, firstKeptEntryId)) return undefined;
-		this.#lines.close(line, "compaction_prepared", "a compaction made ahead of time");
+	/** Puts a result that was made ahead on the branch, so that it outlives this process. Returns the record's id. */
+	#save({ coverage, payload, isAskedFor }: Job, line: Line, result: Result): string | undefined {
+		const { pi, ctx, branch } = this.#host;
+		this.#lastSaved = undefined;
+		if (isAskedFor || !isUnchangedSince(branch, coverage.leafId, coverage.firstKeptEntryId)) return undefined;
+		line.close("compaction_prepared", "a compaction made ahead of time");
 		appendRecord(pi, "prepared", result);
-		return ctx.sessionManager.getLeafId() ?? undefined;
+		this.#lastSaved = { id: ctx.sessionManager.getLeafId() ?? "", payload };
+		return this.#lastSaved.id;
 	}
 
 	#enter(state: SlotState): void {
@@ -109,4 +99,10 @@ export class Slot {
 		this.#host.notices.setStatus("slot", isAhead ? STATUS[state.type] : undefined);
 		this.onChange();
 	}
+}
+
+function failed(job: Job, line: Line, error: unknown): SlotState {
+	const mayPass = error instanceof Failure && error.retryAfterMs !== undefined;
+	const retryAt = mayPass ? Date.now() + RETRY_AFTER_OUTAGE_MS : undefined;
+	return { type: "failed", job, reason: line.describe(error), isFinal: kindOf(error) === "quota", retryAt };
 }

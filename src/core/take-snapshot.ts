@@ -5,7 +5,7 @@ import { isLocalServer } from "../protocols/providers.ts";
 import { compactAtTokens, leastCompactAt } from "../settings/compact-at.ts";
 import { findOverride } from "../settings/pi-compactor.ts";
 import { makesCompactions } from "../settings/settings.ts";
-import { isFinishedReply, readBranch } from "../storage/branch.ts";
+import { isFinishedReply } from "../storage/branch.ts";
 import { type Declined, declined, readSavedResults } from "../storage/result.ts";
 import type { Host } from "./host/host.ts";
 import type { Owners } from "./owners.ts";
@@ -21,64 +21,47 @@ export function currentSituation(host: Host, selected: PiModel): Situation {
 	const { enabled: autoCompacts, reserveTokens, keepRecentTokens } = host.piSettings.getCompactionSettings(selected);
 	const threshold = model.contextWindow - reserveTokens;
 	const compactAt = readCompactAt(host, model, threshold, keepRecentTokens);
-	return readSituation(readBranch(host.ctx.sessionManager), model, {
-		autoCompacts,
-		threshold,
-		compactAt,
-		keepRecentTokens,
-	});
+	return readSituation(host.branch, model, { autoCompacts, threshold, compactAt, keepRecentTokens });
 }
 
 /** Asks every owner what it knows. This sends nothing. If a turn was `justAnswered`, who the route is has just been seen. */
-export async function takeSnapshot(
-	owners: Owners,
-	selected: PiModel,
-	{ justAnswered = false } = {},
-): Promise<Snapshot> {
+export async function takeSnapshot(owners: Owners, model: PiModel, { justAnswered = false } = {}): Promise<Snapshot> {
 	const { host, observer, replayer, routes, slot } = owners;
 	const { modelRegistry } = host.ctx;
-	const settings = host.store.for(selected);
-	const { native, identity } = await chooseNative(owners, selected, justAnswered);
-	const leftToOthers = findOtherCompactor(owners, selected, native);
+	const settings = host.store.for(model);
+	const [native, identity] = await chooseNative(owners, model, justAnswered);
+	const leftToOthers = findOtherCompactor(owners, model, native);
 
-	const situation = currentSituation(host, selected);
+	const situation = currentSituation(host, model);
 	const { compacted, branch } = situation;
-	const replay = compacted && (await replayer.resolve(compacted, selected, { asLastSeen: justAnswered }));
+	const replay = compacted && (await replayer.resolve(compacted, model, { asLastSeen: justAnswered }));
 	const foundNoPlace = compacted !== undefined && replay?.type === "checkpoint" && replayer.foundNoPlace(compacted);
-	const wouldFindNoPlace = foundNoPlace && native.type === "adapter";
-	const saved = readSavedResults(branch).findLast(({ result }) => result.coverage.model === modelName(selected));
+	const unplaced = declined("the previous checkpoint could not be placed in the request");
+	const saved = readSavedResults(branch).findLast(({ result }) => result.coverage.model === modelName(model));
 	return {
 		...situation,
+		...observer.observed,
 		now: Date.now(),
-		route: routeOf(modelRegistry, selected),
+		route: routeOf(modelRegistry, model),
 		settings,
 		leftToOthers,
-		whyNotBesideTurns: whyNotBesideTurns(owners, selected),
-		native:
-			leftToOthers ??
-			(wouldFindNoPlace ? declined("the previous checkpoint could not be placed in the request") : native),
+		whyNotBesideTurns: whyNotBesideTurns(owners, model),
+		native: leftToOthers ?? (foundNoPlace && native.type === "adapter" ? unplaced : native),
 		identity,
-		lastCheckpointTokens: routes.recent(selected).checkpointTokens,
-		writer: findWriter(settings.compactionModel.trim(), selected, (provider, id) => modelRegistry.find(provider, id)),
+		lastCheckpointTokens: routes.recent(model).checkpointTokens,
+		writer: findWriter({ model, settings }, (provider, id) => modelRegistry.find(provider, id)),
 		carried: replay?.type === "checkpoint" && !foundNoPlace ? replay : undefined,
 		saved: saved && { ...saved, payload: slot.payloadOf(saved.id) },
-		turns: observer.turns,
-		lastRequestAt: observer.lastRequestAt,
-		hiddenIds: observer.hiddenIds,
-		hasSeenTurn: observer.hasSeenTurn,
 		othersEditRequests: host.neighbours.editsRequests,
 		seesFinalForm: host.neighbours.isInView,
 		blocksImages: host.piSettings.getBlockImages(),
-		holdsHiddenText: (payload) => observer.holdsHiddenText(payload),
 	};
 }
 
 /** Pi holds a virtual model to the limits of the one that it last routed to. */
-function answeringModel({ ctx }: Host, selected: PiModel): PiModel {
+function answeringModel({ ctx, branch }: Host, selected: PiModel): PiModel {
 	if (!isVirtual(selected)) return selected;
-	const last = readBranch(ctx.sessionManager).entries.findLast(
-		(entry) => entry.type === "message" && isFinishedReply(entry.message),
-	);
+	const last = branch.entries.findLast((entry) => entry.type === "message" && isFinishedReply(entry.message));
 	const reply = last?.type === "message" && last.message.role === "assistant" ? last.message : undefined;
 	return (reply && ctx.modelRegistry.find(reply.provider, reply.model)) ?? selected;
 }
@@ -95,24 +78,20 @@ function readCompactAt(host: Host, model: PiModel, threshold: number, keepRecent
 	return undefined;
 }
 
-async function chooseNative(
-	{ host, registry, routes, lines }: Owners,
-	model: PiModel,
-	asLastSeen: boolean,
-): Promise<{ native: Choice; identity?: Identity }> {
+async function chooseNative(owners: Owners, model: PiModel, asLastSeen: boolean): Promise<[Choice, Identity?]> {
+	const { host, registry, routes, connector } = owners;
 	const settings = host.store.for(model);
 	const { protocol } = settings;
-	if (!makesCompactions(settings) || protocol === "summary") return { native: declined() };
+	if (!makesCompactions(settings) || protocol === "summary") return [declined()];
 	const native = await registry.maker(routeOf(host.ctx.modelRegistry, model), protocol);
-	if (native.type === "declined") return { native };
+	if (native.type === "declined") return [native];
 	const resting = routes.whyResting(model, native.adapter.id);
-	if (resting) return { native: resting };
+	if (resting) return [resting];
 	try {
-		const { identity } = await lines.connector.lookUp(model, native.adapter, { asLastSeen });
-		return { native, identity };
+		return [native, (await connector.lookUp(model, native.adapter, { asLastSeen })).identity];
 	} catch (error) {
 		// Any other failure is met again by the compaction, which reports it.
-		return { native: kindOf(error) === "local" ? declined(describe(error)) : native };
+		return [kindOf(error) === "local" ? declined(describe(error)) : native];
 	}
 }
 

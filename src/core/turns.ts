@@ -3,7 +3,7 @@ import type { AssistantMessage } from "@earendil-works/pi-ai";
 import type { Payload } from "../contract.ts";
 import { modelName } from "../identity/route.ts";
 import { isRateLimit } from "../provider-errors.ts";
-import { isFinishedReply, readBranch } from "../storage/branch.ts";
+import { isFinishedReply } from "../storage/branch.ts";
 import type { Owners } from "./owners.ts";
 import type { SentRequest } from "./policy/snapshot.ts";
 import { wasLeftUnread } from "./policy/unread.ts";
@@ -16,10 +16,9 @@ const GIVE_WAY_MS = 100;
 /** Runs in place of Pi's payload hooks: the checkpoint goes in before all of them, and the result is seen after all. */
 export async function sendTurn({ host, observer, replayer }: Owners, payload: Payload): Promise<Payload> {
 	const { model } = observer;
-	if (!model) return host.neighbours.editPayload(payload);
-	const branch = readBranch(host.ctx.sessionManager);
+	const { branch } = host;
 	// Unlike a hook's, an error here would fail the user's turn.
-	const outgoing = await replayer.finishRequest(payload, branch, model).catch(() => undefined);
+	const outgoing = model && (await replayer.finishRequest(payload, model).catch(() => undefined));
 	if (!outgoing) return host.neighbours.editPayload(payload);
 	observer.noteRequest(model, branch, outgoing);
 	return outgoing.payload;
@@ -39,13 +38,10 @@ export async function noteReply(owners: Owners, reply: AssistantMessage): Promis
 	}
 }
 
-function noticeUnreadCheckpoint(
-	{ host, routes, observer }: Owners,
-	{ carried, model }: SentRequest,
-	{ usage }: AssistantMessage,
-): void {
-	if (!carried || carried.besideSummary || !wasLeftUnread(currentSituation(host, model), usage, observer.hiddenIds))
-		return;
+function noticeUnreadCheckpoint(owners: Owners, { carried, model }: SentRequest, { usage }: AssistantMessage): void {
+	const { host, routes, observer } = owners;
+	if (!carried || carried.besideSummary) return;
+	if (!wasLeftUnread(currentSituation(host, model), usage, observer.observed.hiddenIds)) return;
 	routes.noteUnread(model);
 	host.warn(
 		`${modelName(model)} seems not to have read the checkpoint, so the summary is sent beside it from here on.`,
@@ -53,13 +49,9 @@ function noticeUnreadCheckpoint(
 }
 
 /** A provider that takes few requests at once has turned the user's away, perhaps because ours held its place. */
-async function giveWay(
-	{ host, routes, slot }: Owners,
-	{ model, sentAt }: SentRequest,
-	reply: AssistantMessage,
-): Promise<void> {
-	if (!slot.hasRunAheadSince(sentAt)) return;
-	routes.noteBusy(model);
+async function giveWay({ host, routes, slot }: Owners, request: SentRequest, reply: AssistantMessage): Promise<void> {
+	if (!slot.hasRunAheadSince(request.sentAt)) return;
+	routes.noteBusy(request.model);
 	if (slot.state.type === "running") slot.drop("a turn needed its place");
 	resumeTurn(host, reply);
 	await sleep(GIVE_WAY_MS);

@@ -12,6 +12,15 @@ export function modelName(model: PiModel): string {
 	return `${model.provider}/${model.id}`;
 }
 
+/** Tells a model at one endpoint, under one protocol, from every other. */
+export function routeKey(model: PiModel, protocol = ""): string {
+	return JSON.stringify([modelName(model), model.api, model.baseUrl, protocol]);
+}
+
+export function getsImages(model: PiModel | undefined, areBlocked: boolean | undefined): boolean {
+	return !areBlocked && (model?.input.includes("image") ?? false);
+}
+
 export function isSameBackend(first: PiModel, second: PiModel): boolean {
 	return first.provider === second.provider && first.api === second.api && first.baseUrl === second.baseUrl;
 }

@@ -1,6 +1,7 @@
 import type { AgentToolResult } from "@earendil-works/pi-agent-core";
 import type { ImageContent } from "@earendil-works/pi-ai";
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
+import { getsImages } from "../identity/route.ts";
 import { allowance } from "./allowance.ts";
 import { type Archive, describe, type Item, readArchive } from "./archive.ts";
 import { pageOf, readingOf } from "./page.ts";
@@ -46,8 +47,7 @@ function reply(pi: ExtensionAPI, ctx: ExtensionContext, callId: string, request:
 		return advice("withheld", "That entry is withheld, because another extension hides or alters what it says.");
 	}
 	if (!item) return advice("no such entry", "No entry that can be recalled has that id. Search with query for one.");
-	const sendsImages = !pi.getSettings().images?.blockImages && (ctx.model?.input.includes("image") ?? false);
-	return showPage(archive, item, offset, tokens, sendsImages);
+	return showPage(archive, item, offset, tokens, getsImages(ctx.model, pi.getSettings().images?.blockImages));
 }
 
 function advice(outcome: string, text: string): Reply {

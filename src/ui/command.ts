@@ -3,7 +3,6 @@ import { truncateToWidth } from "@earendil-works/pi-tui";
 import type { Core } from "../core/index.ts";
 import { lazy } from "../lazy.ts";
 import { searchReport } from "../recall/search-report.ts";
-import { readBranch } from "../storage/branch.ts";
 import { checkReport } from "./check-report.ts";
 import { statusReport } from "./status-report.ts";
 
@@ -68,8 +67,8 @@ async function changeSettings({ host, orchestrator }: Core, ctx: ExtensionComman
 }
 
 async function retireCheckpoint({ host, replayer, orchestrator }: Core): Promise<string[]> {
-	const { compaction } = readBranch(host.ctx.sessionManager);
-	if (!replayer.retire(compaction?.id, "you asked for it")) return ["This branch has no checkpoint in use."];
+	if (!replayer.retire(host.branch.compaction?.id, "you asked for it"))
+		return ["This branch has no checkpoint in use."];
 	await orchestrator.afterMove("other");
 	return ["The checkpoint is retired. This branch uses its text summary from here on."];
 }

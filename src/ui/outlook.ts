@@ -5,7 +5,7 @@ import { startingPoint } from "../core/policy/forecast.ts";
 import { planCompaction } from "../core/policy/plan.ts";
 import { isCacheWarm } from "../core/policy/prices.ts";
 import type { Snapshot, Writer } from "../core/policy/snapshot.ts";
-import { modelName, type PiModel } from "../identity/route.ts";
+import { modelName } from "../identity/route.ts";
 import { appenderFor } from "../protocols/formats.ts";
 
 export const NOTHING_AHEAD = "nothing ahead of time, because";
@@ -23,7 +23,7 @@ export function describeNextSummary(snapshot: Snapshot): string[] {
 	if (leftToOthers) return [];
 	if (adapter?.summary.kind === "own") return ["comes with the checkpoint"];
 
-	const plan = planCompaction(snapshot, { tailTokens: 0, growthToCome: 0 });
+	const plan = planCompaction(snapshot, { tailTokens: 0 });
 	const writer = plan?.writer ?? snapshot.writer;
 	if (writer.type === "found") return [`is written by ${modelName(writer.model)}, which has no cache to read`];
 	if (plan?.appender) return [FROM_CACHE];
@@ -46,30 +46,28 @@ export function describeUsualSummary(snapshot: Snapshot, cachedShare: number | u
 }
 
 /** What `compactionModel` does on this route, or why it cannot. */
-export async function describeWriter({ lines: { connector } }: Owners, snapshot: Snapshot): Promise<string[]> {
+export async function describeWriter({ connector }: Owners, snapshot: Snapshot): Promise<string[]> {
 	const { model, native, settings, leftToOthers } = snapshot;
 	const writer = fitToNextCompaction(snapshot);
-	if (writer.type === "none" || leftToOthers) return [];
-	const name = settings.compactionModel;
-	if (writer.type === "unusable") return [describeUnusable(name, writer.problem, model)];
-	const subject = `compactionModel "${name}"`;
+	if (leftToOthers) return [];
+	if (writer.type === "declined") return writer.reason ? [writer.reason] : [];
+	const subject = `compactionModel "${settings.compactionModel}"`;
 	if (native.type === "declined") return [`${subject} writes the summary`];
 
-	const line = { connector, connect: (chosen: PiModel) => connector.connect(chosen) };
 	// The compaction itself reports a connection that fails, without its secrets.
-	const maker = await chooseMaker({ model, writer }, native.adapter, line).catch(() => undefined);
+	const maker = await chooseMaker({ model, writer }, native.adapter, connector).catch(() => undefined);
 	if (!maker) return [`${subject} could not be connected to`];
-	if (maker.model.id === writer.model.id) return [`${subject} writes the summary and makes the checkpoint`];
+	if (maker === writer.model) return [`${subject} writes the summary and makes the checkpoint`];
 	const problem = "cannot make this route's checkpoint";
 	return native.adapter.summary.kind === "own"
-		? [describeUnusable(name, problem, model)]
+		? [describeUnusable(snapshot, problem)]
 		: [`${subject} writes the summary, but ${problem}, so ${modelName(model)} makes that`];
 }
 
 /** A window that holds today's history may not hold the one that an automatic compaction will meet. */
 function fitToNextCompaction(snapshot: Snapshot): Writer {
-	const { writer, contextTokens, keepRecentTokens, density, autoCompacts } = snapshot;
-	const now = fitWriter(writer, contextTokens - keepRecentTokens * density);
-	const isOutgrown = now.type === "found" && autoCompacts && fitWriter(now, startingPoint(snapshot)).type !== "found";
-	return isOutgrown ? { type: "unusable", problem: "has too small a window for a history at the threshold" } : now;
+	const { contextTokens, keepRecentTokens, density, autoCompacts } = snapshot;
+	const now = fitWriter(snapshot, contextTokens - keepRecentTokens * density);
+	if (now.type === "declined" || !autoCompacts) return now;
+	return fitWriter(snapshot, startingPoint(snapshot), "a history at the threshold");
 }

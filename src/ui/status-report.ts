@@ -17,10 +17,10 @@ import { describeNextSummary, describeWriter, NOTHING_AHEAD } from "./outlook.ts
 import { describeSavings } from "./savings-report.ts";
 
 export async function statusReport(owners: Owners): Promise<string[]> {
-	const { host, slot, lines } = owners;
+	const { host, slot, connector } = owners;
 	const { model } = host.ctx;
 	if (!model) return ["No model is selected."];
-	lines.recordCancelled();
+	connector.recordCancelled();
 	const snapshot = await takeSnapshot(owners, model);
 	return [
 		"status",

@@ -3,12 +3,13 @@ import { registerSessionResourceCleanup } from "@earendil-works/pi-ai";
 import { type ExtensionAPI, type ExtensionContext, SettingsManager } from "@earendil-works/pi-coding-agent";
 import type { Settings } from "../../settings/settings.ts";
 import { SettingsStore } from "../../settings/store.ts";
+import { type Branch, readBranch } from "../../storage/branch.ts";
 import type { Notices } from "./notices.ts";
 import { Neighbours } from "./runner.ts";
 
 export const COMMAND = "provider-compaction";
 
-type PiSettings = ReturnType<ExtensionAPI["getSettings"]>;
+type CreateNotices = (ctx: ExtensionContext, closed: AbortSignal) => Notices;
 
 /** One session of Pi, as every owner sees it: its API, both sets of settings, the user, and whether it has ended. */
 export class Host {
@@ -18,18 +19,14 @@ export class Host {
 	readonly neighbours: Neighbours;
 	readonly store: SettingsStore;
 	readonly #closing = new AbortController();
-	#piSettings: { values: PiSettings; reader: SettingsManager } | undefined;
+	readonly closed = this.#closing.signal;
+	#piSettings: { values: object; reader: SettingsManager } | undefined;
 	#hasReportedRival = false;
 
-	constructor(
-		pi: ExtensionAPI,
-		ctx: ExtensionContext,
-		createNotices: (ctx: ExtensionContext, closed: AbortSignal) => Notices,
-		protocols: () => Promise<string[]>,
-	) {
+	constructor(pi: ExtensionAPI, ctx: ExtensionContext, notify: CreateNotices, protocols: () => Promise<string[]>) {
 		this.pi = pi;
 		this.ctx = ctx;
-		this.notices = createNotices(ctx, this.closed);
+		this.notices = notify(ctx, this.closed);
 		this.neighbours = new Neighbours(ctx, COMMAND, this.closed);
 		const keepRecentTokens = (): number => this.piSettings.getCompactionSettings(ctx.model).keepRecentTokens;
 		this.store = new SettingsStore({ ctx, protocols, keepRecentTokens, report: this.notices.warnOnce });
@@ -45,12 +42,12 @@ export class Host {
 		this.closed.addEventListener("abort", unregister);
 	}
 
-	get closed(): AbortSignal {
-		return this.#closing.signal;
-	}
-
 	get isClosed(): boolean {
 		return this.closed.aborted;
+	}
+
+	get branch(): Branch {
+		return readBranch(this.ctx.sessionManager);
 	}
 
 	get settings(): Settings {

@@ -1,68 +1,51 @@
 import { zstdDecompressSync } from "node:zlib";
-import type { Message, ModelsSimpleStreamOptions } from "@earendil-works/pi-ai";
+import type { Message } from "@earendil-works/pi-ai";
 import type { Payload, WireRequest } from "../../contract.ts";
 import { Failure } from "../../failure.ts";
-import { addSecrets, type Connection } from "./connection.ts";
+import { addSecrets, type Connection, type Options } from "./connection.ts";
 
 export const PROBE_MESSAGES: Message[] = [{ role: "user", content: ".", timestamp: 0 }];
 
-export interface Capture {
+interface Capture {
 	request: WireRequest;
-	/** As Pi built it from the messages, before `edit`. */
+	/** As Pi built it from the messages, before `onPayload`. */
 	payload: Payload;
 	/** Pi would have sent the body in zstd. */
 	isCompressed: boolean;
 }
 
 /** Has Pi build a request, with a fresh URL, auth and wire body, and takes it just before it would be sent. */
-export async function captureRequest(
-	connection: Connection,
-	messages: Message[],
-	edit: (payload: Payload) => Payload = (payload) => payload,
-	options: ModelsSimpleStreamOptions = {},
-): Promise<Capture> {
-	let payload: Payload | undefined;
-	let request: WireRequest | undefined;
-	let isCompressed = false;
+export async function captureRequest(connection: Connection, messages: Message[], more?: Options): Promise<Capture> {
+	const { registry, model, options, secrets } = connection;
 	const stop = new AbortController();
-	const stream = connection.registry.streamSimple(
-		connection.model,
-		{ messages },
-		{
-			...connection.options,
-			...options,
-			signal: stop.signal,
-			onPayload: (built) => {
-				payload = built as Payload;
-				return edit(payload);
-			},
-			fetch: async (input, init) => {
-				const outgoing = new Request(input, init);
-				isCompressed = outgoing.headers.get("content-encoding") === "zstd";
-				const bytes = await outgoing.clone().arrayBuffer();
-				const text = new TextDecoder().decode(isCompressed ? zstdDecompressSync(bytes) : bytes);
-				if (!payload || isTokenExchange(outgoing, text)) return fetch(outgoing);
-				request = toWireRequest(outgoing, text);
-				stop.abort();
-				throw stop.signal.reason;
-			},
+	let payload: Payload | undefined;
+	let capture: Capture | undefined;
+	const hooks: Options = {
+		signal: stop.signal,
+		onPayload(built, target) {
+			payload = built as Payload;
+			return more?.onPayload?.(built, target) ?? built;
 		},
-	);
-	const { errorMessage } = await stream.result();
-	if (!request || !payload) {
-		throw new Failure("route", errorMessage ?? `${connection.model.api} ignores Pi's onPayload or fetch option`);
-	}
-	addSecrets(connection.secrets, request.headers);
-	addSecrets(connection.secrets, Object.fromEntries(new URL(request.url).searchParams));
-	return { request, payload, isCompressed };
+		async fetch(input, init) {
+			const outgoing = new Request(input, init);
+			const { "content-encoding": encoding, "content-length": _, ...headers } = Object.fromEntries(outgoing.headers);
+			const isCompressed = encoding === "zstd";
+			const bytes = await outgoing.clone().arrayBuffer();
+			const text = new TextDecoder().decode(isCompressed ? zstdDecompressSync(bytes) : bytes);
+			if (!payload || isTokenExchange(outgoing, text)) return fetch(outgoing);
+			capture = { request: { url: outgoing.url, headers, body: JSON.parse(text) }, payload, isCompressed };
+			stop.abort();
+			throw stop.signal.reason;
+		},
+	};
+	const { errorMessage } = await registry.streamSimple(model, { messages }, { ...options, ...more, ...hooks }).result();
+	if (!capture) throw new Failure("route", errorMessage ?? `${model.api} ignores Pi's onPayload or fetch option`);
+	addSecrets(secrets, capture.request.headers);
+	addSecrets(secrets, Object.fromEntries(new URL(capture.request.url).searchParams));
+	return capture;
 }
 
 /** Anything in doubt is captured, because sending the model request by mistake would be billed. */
 function isTokenExchange(request: Request, body: string): boolean {
 	return request.method === "GET" || /^(\{[^{[]*"grant_type"|([^{]*&)?grant_type=)/.test(body);
-}
-
-function toWireRequest({ url, headers }: Request, body: string): WireRequest {
-	const kept = [...headers].filter(([name]) => name !== "content-encoding" && name !== "content-length");
-	return { url, headers: Object.fromEntries(kept), body: JSON.parse(body) };
 }

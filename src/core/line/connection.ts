@@ -1,14 +1,19 @@
-import type { ModelsSimpleStreamOptions } from "@earendil-works/pi-ai";
+import type { Message, ModelsSimpleStreamOptions } from "@earendil-works/pi-ai";
 import type { ModelRegistry } from "@earendil-works/pi-coding-agent";
-import type { Route } from "../../contract.ts";
+import type { Payload, Route } from "../../contract.ts";
 import type { PiModel } from "../../identity/route.ts";
+
+export type Options = ModelsSimpleStreamOptions;
+
+/** A payload, and the messages from which Pi derives some headers for it. They are never sent themselves. */
+export type Serialised = { payload: Payload; messages: Message[] };
 
 /** A way to reach a model through Pi. */
 export interface Connection {
 	registry: ModelRegistry;
 	model: PiModel;
 	route: Route;
-	options: ModelsSimpleStreamOptions;
+	options: Options;
 	apiKey: string | undefined;
 	/** Changes whenever the credentials or headers do. */
 	authDigest: string;

@@ -4,37 +4,25 @@ import { createParser } from "eventsource-parser";
 import ky, { isHTTPError, isNetworkError, isResponseSizeError } from "ky";
 import { Type } from "typebox";
 import { Value } from "typebox/value";
-import type { Reply, WireRequest } from "../../contract.ts";
+import type { Adapter, Reply, WireRequest } from "../../contract.ts";
 import { Failure } from "../../failure.ts";
 import { httpFailure, textFailure } from "./provider-failure.ts";
 
 const MAX_REPLY_MIB = 64;
 
-const Envelope = Type.Object({
-	error: Type.Object({
-		message: Type.String(),
-		code: Type.Optional(Type.Unknown()),
-		details: Type.Optional(Type.Unknown()),
-	}),
-});
+const Extra = Type.Optional(Type.Unknown());
+const Envelope = Type.Object({ error: Type.Object({ message: Type.String(), code: Extra, details: Extra }) });
 
-export interface PostOptions {
-	signal: AbortSignal;
-	compress: boolean;
-	isFinalEvent(event: unknown): boolean;
-}
+type PostOptions = { signal: AbortSignal; compress: boolean; adapter: Adapter };
 
 /** Sends a native request once, and reads its reply. */
 export async function post({ url, headers, body }: WireRequest, options: PostOptions): Promise<Reply> {
 	const json = JSON.stringify(body);
+	const encoding = options.compress && { "content-encoding": "zstd" };
 	const finished = new AbortController();
 	try {
 		const response = await ky.post(url, {
-			headers: {
-				"content-type": "application/json",
-				...headers,
-				...(options.compress && { "content-encoding": "zstd" }),
-			},
+			headers: { "content-type": "application/json", ...headers, ...encoding },
 			body: options.compress ? await promisify(zstdCompress)(json) : json,
 			signal: AbortSignal.any([options.signal, finished.signal]),
 			retry: 0,
@@ -44,7 +32,7 @@ export async function post({ url, headers, body }: WireRequest, options: PostOpt
 			redirect: "manual",
 			maxResponseSize: MAX_REPLY_MIB * 2 ** 20,
 		});
-		return await readReply(response, options.isFinalEvent);
+		return await readReply(response, options.adapter);
 	} catch (error) {
 		throw toFailure(error);
 	} finally {
@@ -53,7 +41,7 @@ export async function post({ url, headers, body }: WireRequest, options: PostOpt
 }
 
 /** Gateways mislabel streams, so a reply is one if it holds events. It may stay open after the last of them. */
-async function readReply(response: Response, isFinalEvent: PostOptions["isFinalEvent"]): Promise<Reply> {
+async function readReply(response: Response, adapter: Adapter): Promise<Reply> {
 	const events: unknown[] = [];
 	let text = "";
 	let isOver = false;
@@ -61,7 +49,7 @@ async function readReply(response: Response, isFinalEvent: PostOptions["isFinalE
 		onEvent({ data }) {
 			if (isOver || !data) return;
 			if (data !== "[DONE]") events.push(JSON.parse(data));
-			isOver = data === "[DONE]" || isFinalEvent(events.at(-1));
+			isOver = data === "[DONE]" || (adapter.isFinalEvent?.(events.at(-1)) ?? false);
 		},
 	});
 	try {

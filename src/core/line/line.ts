@@ -1,62 +1,41 @@
 import type { Usage } from "@earendil-works/pi-ai";
 import { describe, Failure, kindOf } from "../../failure.ts";
 import type { PiModel } from "../../identity/route.ts";
+import type { UsageKind } from "../../storage/records.ts";
 import { sumUsage } from "../../usage.ts";
 import type { Connection } from "./connection.ts";
 import type { Connector } from "./connector.ts";
 
-export type Half = "native" | "portable";
-
-export interface Charge {
-	half: Half;
-	model: PiModel;
-	usage: Usage;
-}
-
-export interface LineTerms {
-	/** Aborts when the session ends. */
-	closed: AbortSignal;
-	maxRetries: number;
-	requestTimeoutMs: number;
-	/** The timeout binds everything, and not only the native call, which shows no progress. */
-	timesEverything: boolean;
-	/** Pi's limit on a silent provider. */
-	idleTimeoutMs: number;
-	oneAtATime: boolean;
-	/** In place of the session's own. */
-	sessionId?: string | undefined;
-}
+type Half = "native" | "portable";
 
 const FIRST_RETRY_DELAY_MS = 400;
 
 /** What the requests of one compaction share: a deadline, a way to stop them all, secrets to hide, and a bill. */
 export class Line {
 	readonly connector: Connector;
-	readonly terms: LineTerms;
+	readonly #model: PiModel;
 	readonly #controller = new AbortController();
-	readonly #connections: Connection[] = [];
+	readonly signal = this.#controller.signal;
+	readonly #secrets = new Set<string>();
 	readonly #open = new Set<Promise<unknown>>();
-	readonly #bill: Charge[] = [];
+	readonly #bill: { half: Half; model: PiModel; usage: Usage }[] = [];
+	readonly #sessionId: string | undefined;
 	#oneAtATime: boolean;
-	#cancelled = 0;
-	/** The latest retry, for the status line. */
-	lastRetry = "";
+	#lastRetry = "";
 
-	constructor(connector: Connector, terms: LineTerms) {
+	constructor(connector: Connector, model: PiModel, sessionId?: string) {
 		this.connector = connector;
-		this.terms = terms;
-		this.#oneAtATime = terms.oneAtATime;
-		this.stopOn(terms.closed);
-		if (terms.timesEverything) this.stopOn(this.startDeadline());
-	}
-
-	get signal(): AbortSignal {
-		return this.#controller.signal;
+		this.#model = model;
+		this.#sessionId = sessionId;
+		this.#oneAtATime = connector.traffic.isBusy(model);
+		this.stopOn(connector.host.closed);
+		// By default the timeout binds only the native call, which shows no progress.
+		if (connector.host.store.isSet("requestTimeoutMs", model)) this.stopOn(this.startDeadline());
 	}
 
 	/** Aborts after `requestTimeoutMs`, or with the line. */
 	startDeadline(): AbortSignal {
-		const { requestTimeoutMs } = this.terms;
+		const { requestTimeoutMs } = this.connector.host.store.for(this.#model);
 		const deadline = new AbortController();
 		const failure = new Failure("deadline", `no answer within requestTimeoutMs (${requestTimeoutMs} ms)`);
 		const timer = setTimeout(() => deadline.abort(failure), requestTimeoutMs).unref();
@@ -65,14 +44,13 @@ export class Line {
 	}
 
 	stopOn(signal: AbortSignal): void {
-		const stop = (): void => this.#controller.abort(signal.reason);
-		if (signal.aborted) stop();
-		else signal.addEventListener("abort", stop, { signal: this.signal });
+		if (signal.aborted) this.stop(signal.reason);
+		else signal.addEventListener("abort", () => this.stop(signal.reason), { signal: this.signal });
 	}
 
 	/** Closes every request that is still open. */
-	stop(): void {
-		this.#controller.abort();
+	stop(reason?: unknown): void {
+		this.#controller.abort(reason);
 	}
 
 	/** Settles when the signal aborts, even if `promise` pays no attention to it. */
@@ -85,15 +63,13 @@ export class Line {
 		});
 	}
 
-	async connect(model: PiModel): Promise<Connection> {
-		const connection = await this.race(this.connector.connect(model));
-		this.#connections.push(connection);
-		const { sessionId = connection.options.sessionId } = this.terms;
-		return { ...connection, options: { ...connection.options, sessionId } };
+	connect(model = this.#model): Promise<Connection> {
+		return this.race(this.connector.connect(model, { secrets: this.#secrets, sessionId: this.#sessionId }));
 	}
 
 	/** Makes a request, and again after a transient failure. A rate limit ends sending side by side. */
 	async send<Result>(attempt: () => Promise<Result>, signal = this.signal): Promise<Result> {
+		const { maxRetries } = this.connector.host.store.for(this.#model);
 		for (let retries = 0; ; retries++) {
 			try {
 				return await this.race(this.#inTurn(attempt, signal), signal);
@@ -101,9 +77,11 @@ export class Line {
 				signal.throwIfAborted();
 				this.#oneAtATime ||= kindOf(error) === "rate-limit";
 				const pauseMs = error instanceof Failure ? error.retryAfterMs : undefined;
-				if (pauseMs === undefined || retries >= this.terms.maxRetries) throw error;
-				this.lastRetry = `attempt ${retries + 2} (${this.describe(error).slice(0, 40)})`;
-				await this.#pause(Math.max(pauseMs, FIRST_RETRY_DELAY_MS * 2 ** retries), signal);
+				if (pauseMs === undefined || retries >= maxRetries) throw error;
+				this.#lastRetry = `, attempt ${retries + 2} (${this.describe(error).slice(0, 40)})`;
+				const pause = Promise.withResolvers<void>();
+				const timer = setTimeout(pause.resolve, Math.max(pauseMs, FIRST_RETRY_DELAY_MS * 2 ** retries));
+				await this.race(pause.promise, signal).finally(() => clearTimeout(timer));
 			}
 		}
 	}
@@ -112,27 +90,32 @@ export class Line {
 		while (this.#oneAtATime && this.#open.size > 0) await Promise.allSettled(this.#open);
 		signal.throwIfAborted();
 		const request = attempt();
-		const noteCancelled = (): number => this.#cancelled++;
+		const noteCancelled = (): void => this.connector.noteCancelled();
 		this.#open.add(request);
 		signal.addEventListener("abort", noteCancelled);
-		try {
-			return await request;
-		} finally {
+		return request.finally(() => {
 			signal.removeEventListener("abort", noteCancelled);
 			this.#open.delete(request);
-		}
+		});
 	}
 
-	async #pause(milliseconds: number, signal: AbortSignal): Promise<void> {
-		const { promise, resolve } = Promise.withResolvers<void>();
-		const timer = setTimeout(resolve, milliseconds);
-		await this.race(promise, signal).finally(() => clearTimeout(timer));
+	/** Keeps the elapsed time and the latest retry in the status line until `work` settles. */
+	showProgress<Result>(activity: string, work: Promise<Result>): Promise<Result> {
+		const { notices } = this.connector.host;
+		const start = Date.now();
+		const show = (): void =>
+			notices.setStatus("activity", `${activity} ${Math.round((Date.now() - start) / 1000)}s${this.#lastRetry}`);
+		const timer = setInterval(show, 1000).unref();
+		show();
+		return work.finally(() => {
+			clearInterval(timer);
+			notices.setStatus("activity", undefined);
+		});
 	}
 
-	/** One line about an error, without the secrets of any connection. */
+	/** A few words on an error, without the secrets of any connection. */
 	describe(error: unknown): string {
-		const secrets = this.#connections.flatMap((connection) => [...connection.secrets]);
-		return describe(error, secrets);
+		return describe(error, this.#secrets);
 	}
 
 	charge(half: Half, model: PiModel, usage: Usage): void {
@@ -143,11 +126,12 @@ export class Line {
 		return sumUsage(this.#bill.filter((charge) => !half || charge.half === half).map((charge) => charge.usage));
 	}
 
-	/** Stops, and hands over the charges and the number of requests that were cut short, so that each is counted once. */
-	close(): { charges: Charge[]; cancelled: number } {
+	/** Stops, and adds to the session's totals, once, what no compaction entry will account for. */
+	close(kind: UsageKind, note: string): void {
+		const { pi, isClosed } = this.connector.host;
 		this.stop();
-		const cancelled = this.#cancelled;
-		this.#cancelled = 0;
-		return { charges: this.#bill.splice(0), cancelled };
+		for (const { model, usage } of isClosed ? [] : this.#bill.splice(0)) {
+			pi.appendUsage({ kind, provider: model.provider, model: model.id, usage, note });
+		}
 	}
 }

@@ -1,64 +1,44 @@
-import {
-	type AssistantMessageEventStream,
-	type Context,
-	contentText,
-	type Message,
-	type ModelsSimpleStreamOptions,
-} from "@earendil-works/pi-ai";
-import type { Payload } from "../../contract.ts";
+import { type AssistantMessageEventStream, type Context, contentText } from "@earendil-works/pi-ai";
 import { Failure } from "../../failure.ts";
 import { inPlaceOf } from "../../protocols/side-request.ts";
-import type { Connection } from "./connection.ts";
+import type { Connection, Options, Serialised } from "./connection.ts";
 import type { Line } from "./line.ts";
 import { textFailure } from "./provider-failure.ts";
 import { untilFinalEvent } from "./until-final.ts";
 
 /** About a million tokens, several times what any model may write. */
 const MAX_TEXT_MIB = 4;
+/** The longest that a timer can wait, which stands for Pi's "no limit". */
+const MAX_TIMEOUT_MS = 2 ** 31 - 1;
 
-/** One call through Pi, read to its end and put on the line's bill. It rejects if the provider reports an error. */
-export function callModel(
-	line: Line,
-	{ registry, model, options: usual }: Connection,
-	context: Context,
-	options: ModelsSimpleStreamOptions | undefined,
-): Promise<AssistantMessageEventStream> {
-	return line.send(async () => {
-		const tooLong = new AbortController();
-		const signal = AbortSignal.any([line.signal, tooLong.signal]);
-		const timeoutMs = line.terms.idleTimeoutMs;
-		const stream = registry.streamSimple(model, context, {
-			...usual,
-			...untilFinalEvent(model),
-			timeoutMs,
-			...options,
-			signal,
+type Call = (context: Context, options?: Options) => Promise<AssistantMessageEventStream>;
+
+/** Calls through Pi, each read to its end and put on the line's bill. They reject if the provider reports an error. */
+export function callerOf(line: Line, { registry, model, options: ofConnection }: Connection): Call {
+	const { piSettings } = line.connector.host;
+	const idleMs = piSettings.getHttpIdleTimeoutMs() || MAX_TIMEOUT_MS;
+	const usual = { ...ofConnection, timeoutMs: piSettings.getProviderRetrySettings().timeoutMs ?? idleMs };
+	return (context, options) =>
+		line.send(async () => {
+			const tooLong = new AbortController();
+			const signal = AbortSignal.any([line.signal, tooLong.signal]);
+			const stream = registry.streamSimple(model, context, { ...usual, ...untilFinalEvent(model), ...options, signal });
+			let room = MAX_TEXT_MIB * 2 ** 20;
+			for await (const event of stream) {
+				if ("delta" in event) room -= event.delta.length;
+				if (room < 0) tooLong.abort(new Failure("route", `the text is longer than ${MAX_TEXT_MIB} MiB`));
+			}
+			const { usage, stopReason, errorMessage = "the request failed", provider, model: id } = await stream.result();
+			line.charge("portable", registry.find(provider, id) ?? model, usage);
+			signal.throwIfAborted();
+			if (stopReason === "error") throw textFailure(errorMessage);
+			return stream;
 		});
-		let length = 0;
-		for await (const event of stream) {
-			if ("delta" in event) length += event.delta.length;
-			if (length > MAX_TEXT_MIB * 2 ** 20)
-				tooLong.abort(new Failure("route", `the text is longer than ${MAX_TEXT_MIB} MiB`));
-		}
-		const { usage, stopReason, errorMessage = "the request failed", provider, model: id } = await stream.result();
-		line.charge("portable", registry.find(provider, id) ?? model, usage);
-		signal.throwIfAborted();
-		if (stopReason === "error") throw textFailure(errorMessage);
-		return stream;
-	});
 }
 
-/**
- * Sends a payload and returns the text of the answer. Pi derives some headers from `messages`, which are not sent.
- * Reasoning is left behind: it is valid only in the request that made it.
- */
-export async function askModel(
-	line: Line,
-	connection: Connection,
-	messages: Message[],
-	payload: Payload,
-): Promise<string> {
-	const stream = await callModel(line, connection, { messages }, { onPayload: (built) => inPlaceOf(built, payload) });
+/** The text of the answer to a request. Reasoning is left behind: it is valid only in the request that made it. */
+export async function askModel(line: Line, connection: Connection, { messages, payload }: Serialised): Promise<string> {
+	const stream = await callerOf(line, connection)({ messages }, { onPayload: (built) => inPlaceOf(built, payload) });
 	const { stopReason, content } = await stream.result();
 	if (stopReason !== "stop") throw new Failure("route", `the model stopped early (${stopReason})`);
 	return contentText(content).trim();

@@ -1,12 +1,13 @@
 import type { Adapter, CompactionRequest, Validation } from "../../contract.ts";
 import { Failure } from "../../failure.ts";
 import { findMismatch } from "../../identity/identity.ts";
+import { type PiModel, routeOf } from "../../identity/route.ts";
 import { lazy } from "../../lazy.ts";
 import { withTypedPromptsOnly } from "../../protocols/responses-window.ts";
 import type { StoredCheckpoint } from "../../storage/details.ts";
 import { priced } from "../../usage.ts";
 import { captureRequest } from "../line/capture.ts";
-import type { Connection } from "../line/connection.ts";
+import type { Connector } from "../line/connector.ts";
 import type { Line } from "../line/line.ts";
 import { textFailure } from "../line/provider-failure.ts";
 import { acceptsPayloadOf } from "../policy/compaction-model.ts";
@@ -18,62 +19,47 @@ const MAX_CHECKPOINT_MIB = 16;
 // Loaded apart from the rest, so that a missing `npm install` costs the checkpoint and not the summary.
 const http = lazy(() => import("../line/http.ts"));
 
-export interface Native {
-	checkpoint: StoredCheckpoint;
-	/** The readable text, from a protocol that yields it. */
-	summary: string | undefined;
-}
-
-type Accepted = Extract<Validation, { ok: true }>;
+/** Some protocols yield readable text too. */
+export type Native = { checkpoint: StoredCheckpoint; summary: string | undefined };
+type NativeOrder = Order & CheckpointOrder;
 
 /** Asks the provider for a checkpoint of the source request. */
-export function makeCheckpoint(order: Order, wanted: CheckpointOrder, source: Source, line: Line): Promise<Native> {
+export function makeCheckpoint(order: NativeOrder, source: Source, line: Line): Promise<Native> {
 	const deadline = line.startDeadline();
-	return line.race(requestCheckpoint(order, wanted, source, line, deadline), deadline);
+	return line.race(requestCheckpoint(order, source, line, deadline), deadline);
 }
 
-async function requestCheckpoint(
-	order: Order,
-	wanted: CheckpointOrder,
-	source: Source,
-	line: Line,
-	signal: AbortSignal,
-): Promise<Native> {
-	const { adapter, maxTokens, priceFactor } = wanted;
+async function requestCheckpoint(order: NativeOrder, source: Source, line: Line, signal: AbortSignal): Promise<Native> {
+	const { adapter, instructions, maxTokens, density } = order;
 	const turn = await source.request;
 	if (!turn) throw new Failure("local", "there is no request to compact");
-	const connection = await chooseMaker(order, adapter, line);
+	const connection = await line.connect(await chooseMaker(order, adapter, line.connector));
 	const { model, route } = connection;
 	const { identity, wireModel } = await line.connector.identify(connection, adapter);
-	const ordinary = await captureRequest(connection, turn.messages, () => ({
-		...turn.payload,
-		...(wireModel !== undefined && { model: wireModel }),
-	}));
-	const built = adapter.buildRequest(ordinary.request, { instructions: order.instructions, route });
+	const payload = wireModel === undefined ? turn.payload : { ...turn.payload, model: wireModel };
+	const ordinary = await captureRequest(connection, turn.messages, { onPayload: () => ({ ...payload }) });
+	const built = adapter.buildRequest(ordinary.request, { instructions, route });
 	if (URL.parse(built.url)?.origin !== new URL(ordinary.request.url).origin) {
 		throw new Failure("route", `adapter "${adapter.id}" aimed its request at another origin`);
 	}
 
 	const { post } = await http();
 	const prompts = source.prompts();
-	const isFinalEvent = (event: unknown): boolean => adapter.isFinalEvent?.(event) ?? false;
-	const attempt = async (request: CompactionRequest): Promise<Accepted> => {
-		const reply = await post(request, { signal, compress: ordinary.isCompressed, isFinalEvent });
+	const attempt = async (request: CompactionRequest): Promise<Validation & { ok: true }> => {
+		const reply = await post(request, { signal, compress: ordinary.isCompressed, adapter });
 		const validate = (retainedTokens: number): Validation =>
-			rescaled(adapter.validateResponse({ request, reply, budget: { retainedTokens, prompts } }), order.density);
-		const first = validate(wanted.retainedTokens / order.density);
-		if (first.usage) line.charge("native", model, priced(model, first.usage, priceFactor));
+			rescaled(adapter.validateResponse({ request, reply, budget: { retainedTokens, prompts } }), density);
+		const first = validate(order.retainedTokens / density);
+		if (first.usage) line.charge("native", model, priced(model, first.usage, order.priceFactor));
 		// A checkpoint that came out larger than expected may still fit without any retained text.
 		const result = first.ok && first.tokens >= maxTokens ? validate(0) : first;
 		if (!result.ok) throw textFailure(result.message, result.transient);
 		return result;
 	};
-	const send = (request: CompactionRequest): Promise<Accepted> => line.send(() => attempt(request), signal);
+	const send: typeof attempt = (request) => line.send(() => attempt(request), signal);
 	const { state, tokens, summary } = await send(built)
 		.catch((error: unknown) => send(withoutOptionalFields(built, error)))
-		.catch((error: unknown) => {
-			throw isRefusal(turn, error) ? new Failure("refused", error.message) : error;
-		});
+		.catch((error: unknown) => Promise.reject(isRefusal(turn, error) ? new Failure("refused", error.message) : error));
 
 	// Saved as the JSON it will be after a restart, so that a live and a resumed session replay the same.
 	const json = JSON.stringify(withTypedPromptsOnly(state ?? null, prompts));
@@ -84,21 +70,14 @@ async function requestCheckpoint(
 	return { checkpoint, summary: summary?.trim() || undefined };
 }
 
+type Models = Pick<Order, "model" | "writer">;
+
 /** `compactionModel` makes the checkpoint only if it can take the request and the session's model can read the result. */
-export async function chooseMaker(
-	{ model, writer }: Pick<Order, "model" | "writer">,
-	adapter: Adapter,
-	line: Pick<Line, "connect" | "connector">,
-): Promise<Connection> {
-	const own = await line.connect(model);
-	if (writer.type !== "found" || !acceptsPayloadOf(writer.model, model)) return own;
-	const other = await line.connect(writer.model);
-	if ("reason" in adapter.claims(other.route)) return own;
-	const [issuer, reader] = await Promise.all([
-		line.connector.identify(other, adapter),
-		line.connector.identify(own, adapter),
-	]);
-	return findMismatch(issuer.identity, reader.identity) ? own : other;
+export async function chooseMaker({ model, writer }: Models, adapter: Adapter, connector: Connector): Promise<PiModel> {
+	if (writer.type === "declined" || !acceptsPayloadOf(writer.model, model)) return model;
+	if ("reason" in adapter.claims(routeOf(connector.host.ctx.modelRegistry, writer.model))) return model;
+	const [issuer, reader] = [await connector.lookUp(writer.model, adapter), await connector.lookUp(model, adapter)];
+	return findMismatch(issuer.identity, reader.identity) ? model : writer.model;
 }
 
 /** The provider has counted what it wrote. An adapter can only estimate the text that is kept beside that. */
@@ -109,10 +88,8 @@ function rescaled(result: Validation, density: number): Validation {
 }
 
 /** Rethrows the error unless it is about one of the optional fields. */
-function withoutOptionalFields(
-	{ optionalFields = [], ...request }: CompactionRequest,
-	error: unknown,
-): CompactionRequest {
+function withoutOptionalFields(refused: CompactionRequest, error: unknown): CompactionRequest {
+	const { optionalFields = [], ...request } = refused;
 	const isNamed = (field: string): boolean =>
 		error instanceof Failure && error.status === 400 && new RegExp(`['"\`]${field}['"\`]`).test(error.message);
 	if (!optionalFields.some(isNamed)) throw error;

@@ -1,4 +1,4 @@
-import type { Usage } from "@earendil-works/pi-ai";
+import type { CompactionResult } from "@earendil-works/pi-coding-agent";
 import type { Step } from "../../storage/branch.ts";
 import { type Details, FORMAT, type StoredCheckpoint } from "../../storage/details.ts";
 import type { Result } from "../../storage/result.ts";
@@ -11,12 +11,7 @@ import { collectFileLists, writeFileLists } from "./file-lists.ts";
 import { collectRecord, type HistoryRecord, withoutRecord, writeRecord } from "./record.ts";
 
 /** What Pi needs to save a compaction. */
-export interface Entry {
-	summary: string;
-	firstKeptEntryId: string;
-	details: Details;
-	usage: Usage | undefined;
-}
+export type Entry = Omit<CompactionResult, "tokensBefore"> & { details: Details };
 
 export interface Circumstances extends Pick<Details, "reason" | "waitedMs" | "preparedId"> {
 	/** Everything that the entry and the compactions before it cover. */
@@ -36,12 +31,9 @@ export function buildEntry(result: Result, now: Situation, circumstances: Circum
 	const { coverage, native, nativeUsage, portableUsage, elapsedMs } = result;
 	const { history, hiddenIds, offersRecall, keepsSummary, ...occasion } = circumstances;
 	const { firstKeptEntryId } = coverage;
-	const { density } = now;
+	const { model, density } = now;
 
-	const recordTokens = Math.min(
-		MAX_RECORD_TOKENS,
-		now.model.contextWindow * RECORD_SHARE_OF_WINDOW || MAX_RECORD_TOKENS,
-	);
+	const recordTokens = Math.min(MAX_RECORD_TOKENS, model.contextWindow * RECORD_SHARE_OF_WINDOW || Infinity);
 	const isShown = ({ id }: Step): boolean => !hiddenIds?.has(id);
 	const fileLists = collectFileLists({ ...now, steps: now.steps.filter(isShown) }, firstKeptEntryId, recordTokens / 2);
 	const files = writeFileLists(fileLists);

@@ -8,11 +8,8 @@ const MAX_FILES = 100;
 const MAX_PATH_LENGTH = 512;
 
 /** The files most recently read and changed. Pi forgets its lists after an extension's compaction, so we carry them on. */
-export function collectFileLists(
-	{ branch, compacted, steps }: Situation,
-	firstKeptEntryId: string,
-	maxTokens: number,
-): FileLists {
+export function collectFileLists(situation: Situation, firstKeptEntryId: string, maxTokens: number): FileLists {
+	const { branch, compacted, steps } = situation;
 	const kept = new Set(stepsFrom(branch, firstKeptEntryId));
 	const covered = new Set(steps.filter((step) => !kept.has(step)).map((step) => step.id));
 	const entries = branch.entries.filter((entry) => covered.has(entry.id) || entry.type === "context_edit");

@@ -1,19 +1,16 @@
-import type { Message } from "@earendil-works/pi-ai";
+import type { Serialised } from "../line/connection.ts";
 import type { Outgoing } from "../policy/snapshot.ts";
 import type { Transcript } from "./transcript.ts";
 
 /** The ordinary request that ends at the cut. */
-export interface SourceRequest extends Pick<Outgoing, "payload" | "carried"> {
-	/** Pi derives some headers from these. They are never sent themselves. */
-	messages: Message[];
-}
+export type SourceRequest = Serialised & Pick<Outgoing, "carried">;
 
 /** What a compaction is made from. Each form is worked out only if it is needed. */
 export interface Source {
 	/** `undefined` if the plan does without one. It rejects if the request turns out to be unfit. */
 	request: Promise<SourceRequest> | undefined;
 	/** The summary of the earlier history, if there is a real one at hand. */
-	previousSummary: string | undefined;
+	previousSummary?: string | undefined;
 	/** What the user typed. */
 	prompts(): ReadonlySet<string>;
 	/** The same history as messages, with a placeholder replaced by a real summary. */

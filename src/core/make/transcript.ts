@@ -1,21 +1,23 @@
 import type { AgentMessage } from "@earendil-works/pi-agent-core";
-import { getOverflowPatterns, type ModelsSimpleStreamOptions, type ModelThinkingLevel } from "@earendil-works/pi-ai";
+import { getOverflowPatterns, type ModelThinkingLevel, type UserMessage } from "@earendil-works/pi-ai";
 import { convertToLlm, generateSummaryWithUsage, serializeConversation } from "@earendil-works/pi-coding-agent";
 import { Failure } from "../../failure.ts";
 import type { PiModel } from "../../identity/route.ts";
 import { isSummary, type SummaryWishes } from "../../protocols/summary-prompt.ts";
 import { CHARACTERS_PER_TOKEN } from "../../tokens.ts";
-import type { Connection } from "../line/connection.ts";
+import type { Options } from "../line/connection.ts";
 import type { Line } from "../line/line.ts";
-import { callModel } from "../line/model-call.ts";
+import { callerOf } from "../line/model-call.ts";
 
 export interface Transcript extends SummaryWishes {
 	messages: AgentMessage[];
-	thinkingLevel: ModelThinkingLevel | undefined;
+	thinkingLevel?: ModelThinkingLevel | undefined;
 	density?: number;
 	/** Lets other extensions edit each request. */
-	onPayload?: ModelsSimpleStreamOptions["onPayload"];
+	onPayload?: Options["onPayload"];
 }
+
+type Summarise = (messages: AgentMessage[], previousSummary?: string) => Promise<string>;
 
 const PIECES_AT_ONCE = 4;
 /** Each round either halves the piece size or summarises the pieces, so this bounds what a bad model can cost. */
@@ -27,14 +29,31 @@ const PI_SAFETY_TOKENS = 4096;
 const ASSUMED_WINDOW = 128_000;
 
 /** Pi's own summariser, on a transcript. A history that is larger than the window is summarised in pieces first. */
-export async function summariseTranscript(line: Line, connection: Connection, whole: Transcript): Promise<string> {
+export async function summariseTranscript(line: Line, model: PiModel, whole: Transcript): Promise<string> {
+	const call = callerOf(line, await line.connect(model));
+	const summarise: Summarise = async (messages, previousSummary) => {
+		const { text } = await generateSummaryWithUsage(
+			messages,
+			model,
+			undefined,
+			undefined,
+			undefined,
+			line.signal,
+			whole.instructions,
+			previousSummary,
+			whole.thinkingLevel,
+			(_model, context, options) => call(context, { ...options, onPayload: whole.onPayload }),
+		);
+		return checkSummary(text);
+	};
+
 	let { messages } = whole;
-	let length = pieceLength(connection.model, whole);
+	let length = pieceLength(model, whole);
 	for (let round = 1; round <= MAX_ROUNDS; round++) {
-		const transcript = transcriptOf(messages);
+		const transcript = serializeConversation(convertToLlm(messages));
 		try {
-			if (transcript.length <= length) return await summarise(line, connection, { ...whole, messages });
-			messages = await summarisePieces(line, connection, split(transcript, length), whole);
+			if (transcript.length <= length) return await summarise(messages, whole.previousSummary);
+			messages = await summarisePieces(split(transcript, length), summarise);
 		} catch (error) {
 			const isOverflow = error instanceof Error && getOverflowPatterns().some((pattern) => pattern.test(error.message));
 			if (!isOverflow) throw error;
@@ -44,41 +63,18 @@ export async function summariseTranscript(line: Line, connection: Connection, wh
 	throw new Failure("route", "the history could not be made to fit the window");
 }
 
-async function summarisePieces(
-	line: Line,
-	connection: Connection,
-	pieces: string[],
-	whole: Transcript,
-): Promise<AgentMessage[]> {
-	const label = (index: number): string => `part ${index + 1} of ${pieces.length} of the conversation`;
+async function summarisePieces(pieces: string[], summarise: Summarise): Promise<AgentMessage[]> {
 	const summaries: AgentMessage[] = [];
 	const queue = pieces.entries();
 	const drain = async (): Promise<void> => {
 		for (const [index, piece] of queue) {
-			const messages = [asMessage(`This is ${label(index)}:\n\n${piece}`)];
-			const summary = await summarise(line, connection, { ...whole, messages, previousSummary: undefined });
-			summaries[index] = asMessage(`Summary of ${label(index)}:\n\n${summary}`);
+			const label = `part ${index + 1} of ${pieces.length} of the conversation`;
+			const summary = await summarise([asMessage(`This is ${label}:\n\n${piece}`)]);
+			summaries[index] = asMessage(`Summary of ${label}:\n\n${summary}`);
 		}
 	};
 	await Promise.all(Array.from({ length: PIECES_AT_ONCE }, drain));
 	return summaries;
-}
-
-async function summarise(line: Line, connection: Connection, transcript: Transcript): Promise<string> {
-	const { messages, instructions, previousSummary, thinkingLevel, onPayload } = transcript;
-	const { text } = await generateSummaryWithUsage(
-		messages,
-		connection.model,
-		undefined,
-		undefined,
-		undefined,
-		line.signal,
-		instructions,
-		previousSummary,
-		thinkingLevel,
-		(_model, context, options) => callModel(line, connection, context, { ...options, onPayload }),
-	);
-	return checkSummary(text);
 }
 
 export function checkSummary(text: string): string {
@@ -86,16 +82,11 @@ export function checkSummary(text: string): string {
 	return text.trim();
 }
 
-function transcriptOf(messages: AgentMessage[]): string {
-	return serializeConversation(convertToLlm(messages));
-}
-
 /** In characters. */
 function pieceLength({ contextWindow }: PiModel, { previousSummary = "", density = 1 }: Transcript): number {
 	const window = contextWindow || ASSUMED_WINDOW;
-	const room =
-		(CHARACTERS_PER_TOKEN / Math.max(1, density)) *
-		Math.max(window / 8, window - PI_SAFETY_TOKENS - Math.min(ROOM_FOR_ANSWER, window / 4));
+	const tokens = Math.max(window / 8, window - PI_SAFETY_TOKENS - Math.min(ROOM_FOR_ANSWER, window / 4));
+	const room = (tokens * CHARACTERS_PER_TOKEN) / Math.max(1, density);
 	return Math.max(room / 4, room - previousSummary.length);
 }
 
@@ -107,6 +98,6 @@ function split(text: string, maxLength: number): string[] {
 	return Array.from({ length: count }, (_, index) => text.slice(index * step, (index + 1) * step + overlap));
 }
 
-export function asMessage(content: string): AgentMessage {
+export function asMessage(content: string): UserMessage {
 	return { role: "user", content, timestamp: 0 };
 }

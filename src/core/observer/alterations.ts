@@ -32,13 +32,9 @@ export interface Comparison {
 const contents = new WeakMap<AgentMessage, Content>();
 
 /** Which of the steps reached the model whole, by entry id. */
-export function compare(
-	steps: readonly Step[],
-	{ payload, lacksKeptTail }: Outgoing,
-	sendsImages: boolean,
-): Comparison {
-	const expected = expectedOf(steps.filter((step) => !(step.kept && lacksKeptTail)));
-	const sent = stringsOf(payload);
+export function compare(steps: readonly Step[], request: Outgoing, sendsImages: boolean): Comparison {
+	const expected = expectedOf(steps.filter((step) => !(step.kept && request.lacksKeptTail)));
+	const sent = stringsOf(request.payload);
 	const exact = new Set(sent);
 	const known = new Set(expected.flatMap(({ texts, calls }) => [...texts, ...calls.map(({ json }) => json)]));
 	const others = [...exact].filter((text) => !known.has(text));

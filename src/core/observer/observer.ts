@@ -1,62 +1,55 @@
 import type { AssistantMessage, ProviderHeaders } from "@earendil-works/pi-ai";
-import type { Payload } from "../../contract.ts";
-import { isSameModel, type PiModel } from "../../identity/route.ts";
+import { getsImages, isSameModel, type PiModel } from "../../identity/route.ts";
 import { asAnswered } from "../../protocols/side-request.ts";
 import { type Branch, isFinishedReply, type Step, stepsOf } from "../../storage/branch.ts";
 import { readHiddenIds } from "../../storage/history.ts";
 import { appendRecord } from "../../storage/records.ts";
 import { estimateSteps } from "../../tokens.ts";
 import type { Host } from "../host/host.ts";
-import type { Outgoing, SentRequest, Turn } from "../policy/snapshot.ts";
+import type { Observed, Outgoing, SentRequest, Turn } from "../policy/snapshot.ts";
 import { type Comparison, compare } from "./alterations.ts";
 
 const TURNS_PER_TAIL = 4;
 /** Pi copies the conversation for every request, so each remembered payload is a copy of its own. */
 const MAX_REMEMBERED_CHARACTERS = 12_000_000;
 
-interface Remembered extends Turn {
-	/** The size of the conversation in it, by Pi's estimate. */
-	position: number;
-}
+/** With the size of the conversation in it, by Pi's estimate. */
+type Remembered = Turn & { position: number };
 
 /** The turn whose request is being built or answered. */
 interface OpenTurn {
 	model: PiModel | undefined;
-	sent?: { request: SentRequest; branch: Branch };
+	sent?: SentRequest;
 	/** Any request after the reply has begun is a cache warm-up. */
-	hasReplyBegun: boolean;
+	hasReplyBegun?: boolean;
 	lastEvent?: unknown;
 }
 
 /** Watches turns go out in their final form: what they held, their headers, and what other extensions kept from them. */
 export class Observer {
-	/** When the provider last saw this conversation, cache warm-ups included. */
-	lastRequestAt = 0;
 	/** As the latest turn had it. An extension can replace it for a run without that being saved. */
 	systemPrompt: string | undefined;
 	readonly #host: Host;
 	readonly #headers = new Map<string, ProviderHeaders>();
+	readonly #hiddenIds: Set<string>;
 	#open: OpenTurn | undefined;
 	#turns: Remembered[] = [];
 	#latest: Comparison | undefined;
-	#hiddenIds: Set<string> | undefined;
+	#lastRequestAt = 0;
 
 	constructor(host: Host) {
 		this.#host = host;
+		this.#hiddenIds = readHiddenIds(host.ctx.sessionManager.getEntries());
 	}
 
-	/** Spaced out over Pi's kept tail, oldest first, all on one model and since one compaction. */
-	get turns(): readonly Turn[] {
-		return this.#turns;
-	}
-
-	get hasSeenTurn(): boolean {
-		return this.#latest !== undefined;
-	}
-
-	get hiddenIds(): ReadonlySet<string> {
-		this.#hiddenIds ??= readHiddenIds(this.#host.ctx.sessionManager.getEntries());
-		return this.#hiddenIds;
+	get observed(): Observed {
+		return {
+			turns: this.#turns,
+			lastRequestAt: this.#lastRequestAt,
+			hiddenIds: this.#hiddenIds,
+			hasSeenTurn: this.#latest !== undefined,
+			holdsHiddenText: (payload) => this.#latest?.isUndoneBy(payload) ?? false,
+		};
 	}
 
 	/** The hooks do not name the model. It is unknown if the selection has changed since the turn began. */
@@ -70,13 +63,8 @@ export class Observer {
 		return this.#headers.get(model.provider);
 	}
 
-	/** Whether a payload holds words of the branch that the latest turn no longer sent. */
-	holdsHiddenText(payload: Payload): boolean {
-		return this.#latest?.isUndoneBy(payload) ?? false;
-	}
-
 	beginTurn(): void {
-		this.#open = { model: this.#host.ctx.model, hasReplyBegun: false };
+		this.#open = { model: this.#host.ctx.model };
 	}
 
 	/** Handlers edit this object in place, so it also comes to hold the edits of extensions that load later. */
@@ -85,17 +73,10 @@ export class Observer {
 	}
 
 	noteRequest(model: PiModel, branch: Branch, outgoing: Outgoing): void {
-		this.lastRequestAt = Date.now();
+		this.#lastRequestAt = Date.now();
 		if (!this.#open || this.#open.hasReplyBegun) return;
-		const request = {
-			...outgoing,
-			model,
-			leafId: branch.entries.at(-1)?.id,
-			compactionId: branch.compaction?.id,
-			blockedImages: this.#host.piSettings.getBlockImages(),
-			sentAt: this.lastRequestAt,
-		};
-		this.#open.sent = { request, branch };
+		const blockedImages = this.#host.piSettings.getBlockImages();
+		this.#open.sent = { ...outgoing, model, branch, blockedImages, sentAt: this.#lastRequestAt };
 		this.systemPrompt = this.#host.ctx.getSystemPrompt();
 	}
 
@@ -109,30 +90,22 @@ export class Observer {
 
 	/** Closes the turn, and returns its request if that was seen. */
 	noteReply(reply: AssistantMessage): SentRequest | undefined {
-		const { sent: open, lastEvent } = this.#open ?? {};
+		const { sent, lastEvent } = this.#open ?? {};
 		this.#open = undefined;
-		if (!open) return undefined;
-		const { request, branch } = open;
-		const steps = stepsOf(branch);
-		const answering = this.#host.ctx.modelRegistry.find(reply.provider, reply.model) ?? request.model;
-		this.#latest = compare(steps, request, answering.input.includes("image") && !request.blockedImages);
+		if (!sent) return undefined;
+		const steps = stepsOf(sent.branch);
+		const answering = this.#host.ctx.modelRegistry.find(reply.provider, reply.model) ?? sent.model;
+		this.#latest = compare(steps, sent, getsImages(answering, sent.blockedImages));
 		this.#mark("hidden", this.#latest.altered);
 		this.#mark("shown", this.#latest.unaltered);
-		if (isFinishedReply(reply)) {
-			const turn = {
-				...request,
-				payload: asAnswered(request.payload, lastEvent),
-				reply,
-				position: estimateSteps(steps),
-			};
-			this.#remember(turn, this.#latest.characters);
-		}
-		return request;
+		const turn = { ...sent, payload: asAnswered(sent.payload, lastEvent), reply, position: estimateSteps(steps) };
+		if (isFinishedReply(reply)) this.#remember(turn, this.#latest.characters);
+		return sent;
 	}
 
 	/** A request rebuilt before any turn is the first sign of a new redactor. Being partial, it lifts no mark. */
 	noteRebuilt(steps: readonly Step[], request: Outgoing, sendsImages: boolean): void {
-		if (!this.hasSeenTurn) this.#mark("hidden", compare(steps, request, sendsImages).altered);
+		if (!this.#latest) this.#mark("hidden", compare(steps, request, sendsImages).altered);
 	}
 
 	/** What was seen of one branch says nothing about another. */
@@ -143,18 +116,17 @@ export class Observer {
 
 	/** After a restart no request has been seen, so only a mark can say that the branch is not what the model gets. */
 	#mark(kind: "hidden" | "shown", seen: string[]): void {
-		const ids = seen.filter((id) => this.hiddenIds.has(id) === (kind === "shown"));
+		const ids = seen.filter((id) => this.#hiddenIds.has(id) === (kind === "shown"));
 		if (ids.length > 0) appendRecord(this.#host.pi, kind, { ids });
-		for (const id of ids) this.#hiddenIds?.[kind === "hidden" ? "add" : "delete"](id);
+		for (const id of ids) this.#hiddenIds[kind === "hidden" ? "add" : "delete"](id);
 	}
 
 	/** Keeps the latest turn, and a few that reach back as far as Pi's tail does. */
 	#remember(turn: Remembered, characters: number): void {
 		const tail = this.#host.piSettings.getCompactionSettings(turn.model).keepRecentTokens;
-		const turns = this.#turns.filter(
-			({ model, compactionId, position }) =>
-				isSameModel(model, turn.model) && compactionId === turn.compactionId && position < turn.position,
-		);
+		const leadsToIt = ({ model, branch, position }: Remembered): boolean =>
+			isSameModel(model, turn.model) && branch.compaction === turn.branch.compaction && position < turn.position;
+		const turns = this.#turns.filter(leadsToIt);
 		const affordable = Math.floor(MAX_REMEMBERED_CHARACTERS / characters);
 		const spacing = tail / Math.max(1, Math.min(TURNS_PER_TAIL, affordable - 2));
 		const [beforeLast, last] = turns.slice(-2);

@@ -1,27 +1,31 @@
 import { isSameBackend, modelName, type PiModel } from "../../identity/route.ts";
-import type { Writer } from "./snapshot.ts";
+import { declined } from "../../storage/result.ts";
+import type { Snapshot, Writer } from "./snapshot.ts";
 
-/** The model that the `compactionModel` setting names, if it is one that can stand in for `model`. */
-export function findWriter(
-	name: string,
-	model: PiModel,
-	find: (provider: string, id: string) => PiModel | undefined,
-): Writer {
-	if (!name) return { type: "none" };
+type Find = (provider: string, id: string) => PiModel | undefined;
+type Choosing = Pick<Snapshot, "model" | "settings">;
+
+/** The model that the `compactionModel` setting names, if it is one that can stand in for the session's. */
+export function findWriter(choosing: Choosing, find: Find): Writer {
+	const { model, settings } = choosing;
+	const name = settings.compactionModel.trim();
+	if (!name) return declined();
 	const [provider = "", ...id] = name.split("/");
 	const found = find(model.provider, name) ?? find(provider, id.join("/"));
-	if (!found) return { type: "unusable", problem: 'is not known (try "pi update --models")' };
-	if (!isSameBackend(found, model)) return { type: "unusable", problem: "is on another provider, API or endpoint" };
-	return found.id === model.id ? { type: "none" } : { type: "found", model: found };
+	if (!found) return declined(describeUnusable(choosing, 'is not known (try "pi update --models")'));
+	if (!isSameBackend(found, model))
+		return declined(describeUnusable(choosing, "is on another provider, API or endpoint"));
+	return found.id === model.id ? declined() : { type: "found", model: found };
 }
 
-export function fitWriter(writer: Writer, requestTokens: number): Writer {
+export function fitWriter(snapshot: Snapshot, requestTokens: number, history = "this history"): Writer {
+	const { writer } = snapshot;
 	const isTooSmall = writer.type === "found" && writer.model.contextWindow < requestTokens;
-	return isTooSmall ? { type: "unusable", problem: "has too small a window for this history" } : writer;
+	return isTooSmall ? declined(describeUnusable(snapshot, `has too small a window for ${history}`)) : writer;
 }
 
-export function describeUnusable(name: string, problem: string, model: PiModel): string {
-	return `compactionModel "${name}" ${problem}, so ${modelName(model)} compacts instead`;
+export function describeUnusable({ model, settings }: Choosing, problem: string): string {
+	return `compactionModel "${settings.compactionModel}" ${problem}, so ${modelName(model)} compacts instead`;
 }
 
 /** Whether a payload that Pi built for one model uses only features that the other has too. */

@@ -5,6 +5,8 @@ import { estimateSteps } from "../../tokens.ts";
 /** A place to divide the conversation: everything before `index` is compacted, and the rest stays verbatim. */
 export interface Cut {
 	index: number;
+	/** `undefined` if nothing is kept. */
+	firstKeptEntryId: string | undefined;
 	/** By Pi's estimate, like its `keepRecentTokens`. */
 	tailTokens: number;
 }
@@ -27,15 +29,10 @@ export function findWholeCuts(steps: readonly Step[]): boolean[] {
 export function listCuts(steps: readonly Step[]): Cut[] {
 	let tailTokens = estimateSteps(steps);
 	return findWholeCuts(steps).flatMap((isWhole, index) => {
-		const cut = { index, tailTokens };
+		const cut = { index, firstKeptEntryId: steps[index]?.id, tailTokens };
 		tailTokens -= estimateSteps(steps.slice(index, index + 1));
 		return isWhole ? [cut] : [];
 	});
-}
-
-export function nearest<Candidate extends Cut>(cuts: Candidate[], tailTokens: number): Candidate | undefined {
-	const distance = (cut: Cut): number => Math.abs(cut.tailTokens - tailTokens);
-	return cuts.toSorted((first, second) => distance(first) - distance(second))[0];
 }
 
 /** A damaged session can hold a result that does not follow its call, which no provider accepts. */

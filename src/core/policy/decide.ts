@@ -4,9 +4,10 @@ import { isUnchangedSince } from "../../storage/branch.ts";
 import { hasPlaceholder } from "../../storage/compacted.ts";
 import { type Declined, declined, type Result, type SavedResult } from "../../storage/result.ts";
 import { startingPoint } from "./forecast.ts";
-import { coversHidden, fittingCut, type Plan, planCompaction } from "./plan.ts";
+import { coversHidden } from "./hidden.ts";
+import { fittingCut, type Plan, planCompaction } from "./plan.ts";
 import { freeRoom, limitOf, maxLead, tailBounds, tailFrom } from "./sizes.ts";
-import type { Job, Occasion, SlotState, Snapshot } from "./snapshot.ts";
+import type { Asked, Job, Occasion, SlotState, Snapshot } from "./snapshot.ts";
 
 export type Decision =
 	| { type: "start"; plan: Plan }
@@ -23,15 +24,11 @@ export type Decision =
 	| { type: "give-up"; reason: string }
 	| { type: "cancel"; reason: string };
 
-type Asked = Extract<Occasion, { type: "asked" }>;
-
 /** What to do next about compacting. It reads no clock and does no I/O. */
 export function decide(snapshot: Snapshot, slot: SlotState, occasion: Occasion): Decision {
 	const isAsked = occasion.type === "asked";
-	// Pi accepts any first kept entry, and silently drops the tail if that entry is not on the branch.
-	if (isAsked && !isUnchangedSince(snapshot.branch, occasion.leafId, occasion.firstKeptEntryId)) {
+	if (isAsked && !isStillAskedAbout(snapshot, occasion))
 		return { type: "cancel", reason: "the history changed while it ran" };
-	}
 	if (slot.type === "empty") return decideAfresh(snapshot, occasion);
 	if (slot.type === "offered") return wait("Pi has the entry");
 
@@ -44,9 +41,9 @@ export function decide(snapshot: Snapshot, slot: SlotState, occasion: Occasion):
 	}
 	if (isAsked && (slot.job.isAskedFor || slot.isFinal)) return { type: "give-up", reason: slot.reason };
 	// A failed job holds its place for a while, so that it is not paid for again after every turn.
-	const growth =
-		(tailFrom(snapshot, slot.job.coverage.firstKeptEntryId) - snapshot.keepRecentTokens) * snapshot.density;
-	const mayRetry = isAsked || snapshot.now >= (slot.retryAt ?? Infinity) || growth > maxLead(limitOf(snapshot));
+	const { now, keepRecentTokens, density } = snapshot;
+	const growth = (tailFrom(snapshot, slot.job.coverage.firstKeptEntryId) - keepRecentTokens) * density;
+	const mayRetry = isAsked || now >= (slot.retryAt ?? Infinity) || growth > maxLead(limitOf(snapshot));
 	return mayRetry ? { type: "drop", reason: "its summary failed" } : wait("it failed a moment ago");
 }
 
@@ -72,10 +69,15 @@ function decideAfresh(snapshot: Snapshot, occasion: Occasion): Decision {
 	return occasion.type === "reply" && !occasion.mayBeLast ? startAhead(snapshot) : wait("no more turns may follow");
 }
 
-function startNow(snapshot: Snapshot, { firstKeptEntryId, reason, instructions }: Asked): Decision {
-	const otherwise = fittingCut(snapshot, firstKeptEntryId, reason === "overflow");
-	const tailTokens = tailFrom(snapshot, firstKeptEntryId);
-	const plan = planCompaction(snapshot, { tailTokens, growthToCome: 0, instructions, otherwise });
+/** Pi accepts any first kept entry, and silently drops the tail if that entry is not on the branch. */
+function isStillAskedAbout({ branch }: Snapshot, { branchEntries, preparation }: Asked): boolean {
+	return isUnchangedSince(branch, branchEntries.at(-1)?.id, preparation.firstKeptEntryId);
+}
+
+function startNow(snapshot: Snapshot, { preparation, reason, customInstructions: instructions }: Asked): Decision {
+	const otherwise = fittingCut(snapshot, preparation.firstKeptEntryId, reason === "overflow");
+	const tailTokens = tailFrom(snapshot, preparation.firstKeptEntryId);
+	const plan = planCompaction(snapshot, { tailTokens, instructions, otherwise });
 	return plan ? { type: "start", plan } : { type: "leave", why: declined() };
 }
 
@@ -90,8 +92,7 @@ function startAhead(snapshot: Snapshot): Decision {
 	const growthToCome = Math.max(0, limitOf(snapshot) - contextTokens) / density;
 	const plan = planCompaction(snapshot, { tailTokens: Math.max(0, keepRecentTokens - growthToCome), growthToCome });
 	if (!plan) return wait("there is nowhere to cut yet");
-	if (!plan.turn && coversHidden(snapshot, plan.firstKeptEntryId, { butPrompt: true }))
-		return wait("no request shows what is hidden");
+	if (!plan.turn && coversHidden(snapshot, plan)) return wait("no request shows what is hidden");
 	// Where even a summary frees too little, Pi compacts after every turn and there is nothing to get ahead of.
 	const room = freeRoom(snapshot, Math.max(keepRecentTokens, plan.tailTokens + growthToCome));
 	return room < maxLead(limitOf(snapshot)) ? wait("compacting frees too little") : { type: "start", plan };
@@ -109,22 +110,15 @@ function whyUnusable(snapshot: Snapshot, job: Job, result: Result | undefined, o
 	if (snapshot.blocksImages && !coverage.blockedImages) return "images have since been blocked";
 	const holdsHidden = payload
 		? snapshot.holdsHiddenText(payload)
-		: coversHidden(snapshot, coverage.firstKeptEntryId, { butPrompt: coverage.promptWasEdited });
+		: coversHidden(snapshot, coverage, { withPrompt: !coverage.promptWasEdited });
 	if (holdsHidden) return "part of it has since been hidden";
-	if (
-		result?.native.type === "checkpoint" &&
-		(!identity || findMismatch(result.native.checkpoint.identity, identity))
-	) {
-		return "the account or endpoint changed";
-	}
+	const issuer = result?.native.type === "checkpoint" && result.native.checkpoint.identity;
+	if (issuer && (!identity || findMismatch(issuer, identity))) return "the account or endpoint changed";
 	if (occasion.type !== "asked") return undefined;
-	if (occasion.instructions) return "the user gave instructions";
-	return whyTailUnfit(snapshot, job, tailFrom(snapshot, occasion.firstKeptEntryId));
-}
+	if (occasion.customInstructions) return "the user gave instructions";
 
-function whyTailUnfit(snapshot: Snapshot, { coverage }: Job, wanted: number): string | undefined {
 	const tail = tailFrom(snapshot, coverage.firstKeptEntryId);
-	const { least, most } = tailBounds(snapshot, wanted);
+	const { least, most } = tailBounds(snapshot, tailFrom(snapshot, occasion.preparation.firstKeptEntryId));
 	if (tail < least) return "it would keep too little of the recent messages";
 	return tail > most ? "the conversation outgrew it" : undefined;
 }

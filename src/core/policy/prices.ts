@@ -18,11 +18,11 @@ export function isCacheWarm({ model, route, turns, now, lastRequestAt }: Snapsho
 }
 
 /** Whether Pi's transcript, which cuts tool results short, costs less than the whole request does from the cache. */
-export function isTranscriptCheaper(snapshot: Snapshot, cutIndex: number, coveredTokens: number): boolean {
-	const { model, steps, compacted, promptTokens, density } = snapshot;
+export function isTranscriptCheaper(snapshot: Snapshot, cutIndex: number, requestTokens: number): boolean {
+	const { model, steps, compacted, density } = snapshot;
 	const transcript = serializeConversation(convertToLlm(steps.slice(0, cutIndex).map((step) => step.message)));
 	const input = estimateText(transcript + (compacted?.summary ?? "")) * density;
-	return priced(model, { input }).cost.total < priced(model, { cacheRead: promptTokens + coveredTokens }).cost.total;
+	return priced(model, { input }).cost.total < priced(model, { cacheRead: requestTokens }).cost.total;
 }
 
 /** The factor that the turn, or else the last reply, was billed at. */

@@ -43,16 +43,9 @@ export function readSituation(branch: Branch, model: PiModel, limits: Limits): S
 	const last = steps.findLastIndex((step) => !step.kept && usageOf(step));
 	const usage = usageOf(steps[last]);
 	const counted = usage ? calculateContextTokens(usage) : promptTokens + estimateText(branch.compaction?.summary ?? "");
-	return {
-		...limits,
-		model,
-		branch,
-		compacted: readCompacted(branch),
-		steps,
-		promptTokens,
-		contextTokens: counted + estimateSteps(steps.slice(last + 1)),
-		density: measureDensity(branch, steps, promptTokens),
-	};
+	const contextTokens = counted + estimateSteps(steps.slice(last + 1));
+	const density = measureDensity(branch, steps, promptTokens);
+	return { ...limits, model, branch, compacted: readCompacted(branch), steps, promptTokens, contextTokens, density };
 }
 
 export function usageOf(step: Step | undefined): Usage | undefined {

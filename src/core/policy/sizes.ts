@@ -28,9 +28,7 @@ export function tailFrom({ branch }: Situation, entryId: string): number {
 
 /** The largest tail that fits into a size beside the prompt and a summary. */
 export function largestTail({ promptTokens, density }: Situation, size: number): number {
-	return size > 0
-		? (size - promptTokens - Math.min(GUESSED_TOKENS.summary, size / 8)) / density
-		: Number.POSITIVE_INFINITY;
+	return size > 0 ? (size - promptTokens - Math.min(GUESSED_TOKENS.summary, size / 8)) / density : Infinity;
 }
 
 /** How short and how long a tail may be, where Pi's would be `wanted`. */

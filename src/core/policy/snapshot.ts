@@ -1,14 +1,22 @@
 import type { AssistantMessage } from "@earendil-works/pi-ai";
+import type { CompactionEntry, SessionBeforeCompactEvent } from "@earendil-works/pi-coding-agent";
 import type { Adapter, Payload, Route } from "../../contract.ts";
 import type { Identity } from "../../identity/identity.ts";
 import type { PiModel } from "../../identity/route.ts";
 import type { Settings } from "../../settings/settings.ts";
+import type { Branch } from "../../storage/branch.ts";
+import type { Checkpoint } from "../../storage/checkpoint.ts";
 import type { Coverage, Declined, Result, SavedResult } from "../../storage/result.ts";
 import type { Situation } from "./situation.ts";
 
-/** How a request carries the newest checkpoint. */
+/** A checkpoint that the route can read, and how a request carries it. */
 export interface Carried {
+	type: "checkpoint";
 	adapter: Adapter;
+	checkpoint: Checkpoint;
+	entry: CompactionEntry;
+	/** The model's name as this route's payloads spell it. */
+	wireModel: unknown;
 	/** The summary follows it, instead of giving way to it. */
 	besideSummary: boolean;
 }
@@ -26,23 +34,32 @@ export interface Outgoing {
 /** A request that the model really got, tied to its place on the branch. */
 export interface SentRequest extends Outgoing {
 	model: PiModel;
-	leafId: string | undefined;
-	compactionId: string | undefined;
+	branch: Branch;
 	blockedImages: boolean;
 	sentAt: number;
 }
 
-export interface Turn extends SentRequest {
-	reply: AssistantMessage;
+export type Turn = SentRequest & { reply: AssistantMessage };
+export type Choice = { type: "adapter"; adapter: Adapter } | Declined;
+/** What `compactionModel` names, or why that cannot be used. */
+export type Writer = { type: "found"; model: PiModel } | Declined;
+
+/** What turns have shown so far. */
+export interface Observed {
+	/** Spaced out over Pi's kept tail, oldest first, all on one model and since one compaction. */
+	turns: readonly Turn[];
+	/** When the provider last saw this conversation, cache warm-ups included. */
+	lastRequestAt: number;
+	/** The entries that another extension keeps from the model. */
+	hiddenIds: ReadonlySet<string>;
+	/** Whether a turn has shown what other extensions do to this conversation. */
+	hasSeenTurn: boolean;
+	/** Whether a payload holds text of the branch that the model no longer gets. */
+	holdsHiddenText(payload: Payload): boolean;
 }
 
-export type Choice = { type: "adapter"; adapter: Adapter } | Declined;
-
-/** What `compactionModel` names. */
-export type Writer = { type: "none" } | { type: "found"; model: PiModel } | { type: "unusable"; problem: string };
-
 /** Everything that a decision depends on, at one moment. */
-export interface Snapshot extends Situation {
+export interface Snapshot extends Situation, Observed {
 	now: number;
 	route: Route;
 	settings: Settings;
@@ -60,30 +77,16 @@ export interface Snapshot extends Situation {
 	carried: Carried | undefined;
 	/** The newest result on the branch that was prepared for this model. */
 	saved: (SavedResult & Pick<Job, "payload">) | undefined;
-	/** Recent turns, oldest first. */
-	turns: readonly Turn[];
-	/** When the provider last saw this conversation, cache warm-ups included. */
-	lastRequestAt: number;
-	/** The entries that another extension keeps from the model. */
-	hiddenIds: ReadonlySet<string>;
-	/** Whether a turn has shown what other extensions do to this conversation. */
-	hasSeenTurn: boolean;
 	othersEditRequests: boolean;
 	seesFinalForm: boolean;
 	blocksImages: boolean;
-	/** Whether a payload holds text of the branch that the model no longer gets. */
-	holdsHiddenText(payload: Payload): boolean;
 }
 
+/** Pi asks for a compaction. */
+export type Asked = Omit<SessionBeforeCompactEvent, "type"> & { type: "asked" };
+
 export type Occasion =
-	/** Pi asks for a compaction, and would itself keep everything from `firstKeptEntryId`. */
-	| {
-			type: "asked";
-			reason: "manual" | "threshold" | "overflow";
-			leafId: string | undefined;
-			firstKeptEntryId: string;
-			instructions: string | undefined;
-	  }
+	| Asked
 	/** A reply has been saved. `mayBeLast` if there is a good chance that no more will follow on this branch. */
 	| { type: "reply"; mayBeLast: boolean }
 	/** A turn is complete, so an entry may be added without waiting for Pi to ask. */

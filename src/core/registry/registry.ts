@@ -1,6 +1,5 @@
 import type { Adapter, Route } from "../../contract.ts";
 import { lazy } from "../../lazy.ts";
-import type { Declined } from "../../storage/result.ts";
 import type { Choice } from "../policy/snapshot.ts";
 
 const builtIns = lazy(async () => (await import("../../protocols/index.ts")).builtInAdapters);
@@ -42,46 +41,34 @@ export class Registry {
 
 	/** The adapter that makes a route's checkpoints: the named one, or under `auto` the best claim, third parties first. */
 	async maker(route: Route, protocol: string): Promise<Choice> {
-		const claims = (await this.#speaking(route)).map((item) => ({
-			...item,
-			priority: -1,
-			reason: undefined,
-			important: false,
-			...item.adapter.claims(route),
+		const unclaimed = { priority: -1, reason: undefined, important: false };
+		const claims = (await this.#speaking(route)).map((adapter) => ({
+			adapter,
+			...unclaimed,
+			...adapter.claims(route),
 		}));
 		const eligible = claims.filter(({ adapter }) => protocol === "auto" || adapter.id === protocol);
-		const [best] = eligible
-			.filter(({ priority }) => (protocol === "auto" ? priority > 0 : priority >= 0))
-			.sort((first, second) => first.rank - second.rank || second.priority - first.priority);
+		const usable = eligible.filter(({ priority }) => (protocol === "auto" ? priority > 0 : priority >= 0));
+		usable.sort((first, second) => second.priority - first.priority);
+		const best = usable.find(({ adapter }) => this.#thirdParty.includes(adapter)) ?? usable[0];
 		if (best) return { type: "adapter", adapter: best.adapter };
 
-		const decline = (reason: string | undefined, notice: Declined["notice"] = "once"): Declined => ({
-			type: "declined",
-			reason,
-			notice,
-		});
 		const refusal = eligible.find(({ reason }) => reason);
-		if (refusal) return decline(refusal.reason, refusal.important ? "always" : "once");
-		if (protocol !== "auto" && !(await this.ids()).includes(protocol))
-			return decline(`no adapter for ${protocol} is installed`);
-		return decline(
-			claims.length > 0 && eligible.length === 0 ? `${protocol} does not work on ${route.api}` : undefined,
-		);
+		const isInstalled = protocol === "auto" || (await this.ids()).includes(protocol);
+		const misfit = claims.length > 0 && eligible.length === 0 ? `${protocol} does not work on ${route.api}` : undefined;
+		const reason = refusal?.reason ?? (isInstalled ? misfit : `no adapter for ${protocol} is installed`);
+		return { type: "declined", reason, notice: refusal?.important ? "always" : "once" };
 	}
 
 	/** The adapter that replays a saved checkpoint on a route, which need not be able to make one. */
 	async reader(route: Route, protocol: string): Promise<Choice> {
 		const maker = await this.maker(route, protocol);
 		if (maker.type === "adapter") return maker;
-		const found = (await this.#speaking(route)).find(
-			({ adapter }) => adapter.id === protocol && adapter.reads?.(route),
-		);
-		return found ? { type: "adapter", adapter: found.adapter } : maker;
+		const adapter = (await this.#speaking(route)).find((one) => one.id === protocol && one.reads?.(route));
+		return adapter ? { type: "adapter", adapter } : maker;
 	}
 
-	async #speaking({ api }: Route): Promise<{ adapter: Adapter; rank: number }[]> {
-		return [this.#thirdParty, await builtIns()].flatMap((adapters, rank) =>
-			adapters.filter((adapter) => adapter.apis.includes(api)).map((adapter) => ({ adapter, rank })),
-		);
+	async #speaking({ api }: Route): Promise<Adapter[]> {
+		return [...this.#thirdParty, ...(await builtIns())].filter(({ apis }) => apis.includes(api));
 	}
 }

@@ -1,5 +1,5 @@
 import { Failure, kindOf } from "../../failure.ts";
-import { modelName, type PiModel } from "../../identity/route.ts";
+import { modelName, type PiModel, routeKey } from "../../identity/route.ts";
 import { isGateway } from "../../protocols/providers.ts";
 import { type Declined, declined } from "../../storage/result.ts";
 import { RouteMemory } from "../../storage/route-memory.ts";
@@ -24,7 +24,7 @@ export class Routes {
 		if (timeouts >= TIMEOUTS_BEFORE_REST) return rest(`timed out ${timeouts} times`);
 
 		// The user was told when these began.
-		const status = this.#memory.get(keyOf(model, protocol), "unsupported");
+		const status = this.#memory.get(routeKey(model, protocol), "unsupported");
 		if (status)
 			return declined(`this route answered ${protocol} with HTTP ${status}, so it rests ${FOR_A_WEEK}`, "never");
 		if (!this.#refusesAlways(model)) return undefined;
@@ -32,21 +32,21 @@ export class Routes {
 	}
 
 	recent(model: PiModel): Recent {
-		const recent = recentByRoute.get(keyOf(model)) ?? { failures: 0, timeouts: 0, collisions: [] };
-		recentByRoute.set(keyOf(model), recent);
+		const recent = recentByRoute.get(routeKey(model)) ?? { failures: 0, timeouts: 0, collisions: [] };
+		recentByRoute.set(routeKey(model), recent);
 		return recent;
 	}
 
 	noteCheckpoint(model: PiModel, protocol: string, tokens: number, builtOnCheckpoint: boolean): void {
 		Object.assign(this.recent(model), { failures: 0, timeouts: 0, checkpointTokens: tokens });
-		if (isGateway(model)) this.#memory.set(keyOf(model, protocol), "worked", 1);
+		if (isGateway(model)) this.#memory.set(routeKey(model, protocol), "worked", 1);
 		// The previous checkpoint has lasted until its successor.
-		if (builtOnCheckpoint) this.#memory.set(keyOf(model), "refusals", undefined);
+		if (builtOnCheckpoint) this.#memory.set(routeKey(model), "refusals", undefined);
 	}
 
 	/** For a native call that failed on a route that otherwise answers. Returns the remedy, if it now rests for long. */
 	noteFailure(model: PiModel, protocol: string, error: unknown): string | undefined {
-		const key = keyOf(model, protocol);
+		const key = routeKey(model, protocol);
 		if (isGateway(model) && error instanceof Failure && saysUnsupported(error) && !this.#memory.get(key, "worked")) {
 			this.#memory.set(key, "unsupported", error.status);
 			return `It is not asked again ${FOR_A_WEEK}. To stop asking, set "protocol": "summary" for this provider`;
@@ -59,7 +59,7 @@ export class Routes {
 
 	/** Returns the remedy, if the route now rests. */
 	noteRefusal(model: PiModel): string | undefined {
-		this.#memory.set(keyOf(model), "refusals", (this.#memory.get(keyOf(model), "refusals") ?? 0) + 1);
+		this.#memory.set(routeKey(model), "refusals", (this.#memory.get(routeKey(model), "refusals") ?? 0) + 1);
 		if (!this.#refusesAlways(model)) return undefined;
 		return (
 			`That keeps happening, so this route gets no checkpoint ${FOR_A_WEEK}. A gateway that pools accounts must ` +
@@ -78,19 +78,19 @@ export class Routes {
 	}
 
 	noteUnread(model: PiModel): void {
-		this.#memory.set(keyOf(model), "unread", 1);
+		this.#memory.set(routeKey(model), "unread", 1);
 	}
 
 	hasLeftUnread(model: PiModel): boolean {
-		return this.#memory.get(keyOf(model), "unread") === 1;
+		return this.#memory.get(routeKey(model), "unread") === 1;
 	}
 
 	/** A checkpoint was made, replayed and understood. */
 	noteCheckPassed(model: PiModel, protocol: string): void {
 		Object.assign(this.recent(model), { failures: 0, timeouts: 0 });
-		this.#memory.set(keyOf(model, protocol), "worked", 1);
-		this.#memory.set(keyOf(model, protocol), "unsupported", undefined);
-		for (const fact of ["refusals", "unread"] as const) this.#memory.set(keyOf(model), fact, undefined);
+		this.#memory.set(routeKey(model, protocol), "worked", 1);
+		this.#memory.set(routeKey(model, protocol), "unsupported", undefined);
+		for (const fact of ["refusals", "unread"] as const) this.#memory.set(routeKey(model), fact, undefined);
 	}
 
 	/** Whether the extension at this path answered when Pi last asked it to compact, if it has been asked. */
@@ -104,10 +104,6 @@ export class Routes {
 	}
 
 	#refusesAlways(model: PiModel): boolean {
-		return (this.#memory.get(keyOf(model), "refusals") ?? 0) >= REFUSALS_BEFORE_REST;
+		return (this.#memory.get(routeKey(model), "refusals") ?? 0) >= REFUSALS_BEFORE_REST;
 	}
-}
-
-function keyOf(model: PiModel, protocol = ""): string {
-	return JSON.stringify([modelName(model), model.api, model.baseUrl, protocol]);
 }

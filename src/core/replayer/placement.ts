@@ -3,10 +3,9 @@ import { convertToLlm, sessionEntryToContextMessages } from "@earendil-works/pi-
 import type { Payload } from "../../contract.ts";
 import { withTypedPromptsOnly } from "../../protocols/responses-window.ts";
 import { type Branch, isFinishedReply } from "../../storage/branch.ts";
-import type { Compacted } from "../../storage/compacted.ts";
 import { stringsOf } from "../../strings.ts";
 import { isInRecord } from "../make/record.ts";
-import type { Readable } from "./resolve.ts";
+import type { Carried } from "../policy/snapshot.ts";
 
 const STAND_IN = "(the place of the checkpoint)";
 
@@ -14,13 +13,13 @@ const STAND_IN = "(the place of the checkpoint)";
 export function place(
 	payload: Payload,
 	{ entries }: Branch,
-	{ entry }: Compacted,
-	{ adapter, checkpoint, besideSummary }: Readable,
-	prompts: ReadonlySet<string>,
+	replay: Carried,
+	prompts: Set<string>,
 ): Payload | undefined {
-	const summaryText = contentText(convertToLlm(sessionEntryToContextMessages(entry)).at(-1)?.content ?? "");
+	const { adapter, checkpoint, besideSummary, entry } = replay;
 	const kept = checkpoint.covers === "whole" ? [] : entries.slice(0, entries.indexOf(entry));
 	const keptReplies = kept.filter((item) => item.type === "message" && isFinishedReply(item.message)).length;
+	const summaryText = contentText(convertToLlm(sessionEntryToContextMessages(entry)).at(-1)?.content ?? "");
 	const isWanted = (text: string): boolean => prompts.has(text) && !(besideSummary && isInRecord(entry.summary, text));
 	// A copy, since a hook may edit the payload in place, and this is the session's own entry.
 	const state = structuredClone(withTypedPromptsOnly(checkpoint.state, { has: isWanted }));
@@ -58,7 +57,7 @@ export function holdsAll(payload: Payload, parts: readonly string[]): boolean {
 	return parts.every((text) => sent.has(text));
 }
 
-export function holdsCheckpoint(payload: Payload, { checkpoint }: Readable): boolean {
+export function holdsCheckpoint(payload: Payload, { checkpoint }: Carried): boolean {
 	const longest = stringsOf(checkpoint.state).reduce((best, text) => (text.length > best.length ? text : best), "");
 	return holdsAll(payload, [longest]);
 }

@@ -3,28 +3,28 @@ import { type AssistantMessage, isContextOverflow, type ProviderHeaders } from "
 import type { Payload } from "../../contract.ts";
 import { modelName, type PiModel } from "../../identity/route.ts";
 import { sideRequestHeaders } from "../../protocols/providers.ts";
-import { type Branch, readBranch } from "../../storage/branch.ts";
 import { type Compacted, hasPlaceholder, readCompacted } from "../../storage/compacted.ts";
 import { appendRecord } from "../../storage/records.ts";
 import { stringsOf } from "../../strings.ts";
 import type { Host } from "../host/host.ts";
-import type { Lines } from "../lines.ts";
-import type { Outgoing, SentRequest } from "../policy/snapshot.ts";
+import type { Carried, Outgoing, SentRequest } from "../policy/snapshot.ts";
 import { failedBefore, isFinalError, resumeTurn, whenSettled } from "./healing.ts";
 import { sendablePrompts } from "./kept-prompts.ts";
 import { withoutKeptTail, withTextAfterKeptTail } from "./kept-tail.ts";
 import { rebuildForTurn } from "./placeholder.ts";
 import { holdsAll, holdsCheckpoint, place, sealedParts } from "./placement.ts";
-import { type Readable, type RouteKnowledge, resolveReader, type Unreadable, unreadable } from "./resolve.ts";
+import { type Resolution, type RouteKnowledge, resolveReader, unreadable } from "./resolve.ts";
 
 const REFUSED = "the provider refused it";
+const OUTGROWN = "it no longer fits the window";
+const SUMMARY_IS_USED = "The text summary is used from here on.";
 const REDIRECTED = "another extension sends this conversation to another model";
 const DID_NOT_FIT = "the checkpoint did not fit into a request";
 
 /** What this process has learned about the checkpoint of one compaction. */
 interface Learned {
 	compactionId: string;
-	prompts?: ReadonlySet<string>;
+	prompts?: Set<string>;
 	/** It is left out for the rest of this run, to see whether it causes an error. */
 	isOnTrial?: boolean;
 	/** The last request had no place for it. */
@@ -42,20 +42,14 @@ export class Replayer {
 	#endsOnRecord = false;
 	readonly #knowledge: RouteKnowledge;
 	readonly #host: Host;
-	readonly #lines: Lines;
 	#learned: Learned | undefined;
 
-	constructor(knowledge: RouteKnowledge, lines: Lines) {
+	constructor(knowledge: RouteKnowledge) {
 		this.#knowledge = knowledge;
 		this.#host = knowledge.host;
-		this.#lines = lines;
 	}
 
-	async resolve(
-		compacted: Compacted,
-		model: PiModel | undefined,
-		{ asLastSeen = false } = {},
-	): Promise<Readable | Unreadable> {
+	async resolve(compacted: Compacted, model: PiModel | undefined, { asLastSeen = false } = {}): Promise<Resolution> {
 		const { isOnTrial, whyGivenUp } = this.#about(compacted);
 		if (isOnTrial && compacted.retired === undefined) return unreadable("the checkpoint may be causing an error");
 		return whyGivenUp ? unreadable(whyGivenUp) : resolveReader(this.#knowledge, compacted, model, asLastSeen);
@@ -71,9 +65,9 @@ export class Replayer {
 		if (!messages.some(({ role }) => role === "system")) return messages;
 		this.#dropsKeptTail = false;
 		this.#endsOnRecord = false;
-		const branch = readBranch(this.#host.ctx.sessionManager);
+		const { branch } = this.#host;
 		const compacted = readCompacted(branch);
-		if (compacted?.importedFrom) return this.#adaptImported(messages, branch, compacted, model);
+		if (compacted?.importedFrom) return this.#adaptImported(messages, compacted, model);
 
 		const record = compacted?.details?.recordBeside;
 		if (!record || this.foundNoPlace(compacted) || findSummary(messages, compacted) < 0) return messages;
@@ -90,17 +84,16 @@ export class Replayer {
 	}
 
 	/** Puts the checkpoint into a payload, if the route reads it, and then lets every extension edit the result. */
-	async finishRequest(payload: Payload, branch: Branch, model: PiModel): Promise<Outgoing> {
-		const compacted = readCompacted(branch);
+	async finishRequest(payload: Payload, model: PiModel): Promise<Outgoing> {
+		const compacted = readCompacted(this.#host.branch);
 		const wireModel = payload.model;
 		const lacksKeptTail = this.#dropsKeptTail;
 		if (compacted) {
 			const replay = await this.resolve(compacted, model);
-			const replayed =
-				replay.type === "checkpoint" ? await this.#replay(payload, branch, compacted, replay) : undefined;
+			const replayed = replay.type === "checkpoint" ? await this.#replay(payload, compacted, replay) : undefined;
 			this.#showCarried(compacted, replayed !== undefined);
 			if (replayed) return replayed;
-			if (replay.type === "summary") this.#warnOfSuspension(replay, model);
+			this.#warnOfSuspension(replay, model);
 		}
 
 		const final = await this.#host.neighbours.editPayload(payload);
@@ -112,17 +105,17 @@ export class Replayer {
 
 	/** Brings the status line up to date without waiting for a request. */
 	async announce({ warnsOfSuspension = false } = {}): Promise<void> {
-		const { model, sessionManager } = this.#host.ctx;
-		const compacted = readCompacted(readBranch(sessionManager));
+		const { model } = this.#host.ctx;
+		const compacted = readCompacted(this.#host.branch);
 		if (!compacted || !model) return this.#host.notices.setStatus("history", undefined);
 		const replay = await this.resolve(compacted, model);
 		this.#showCarried(compacted, replay.type === "checkpoint");
-		if (warnsOfSuspension && replay.type === "summary") this.#warnOfSuspension(replay, model);
+		if (warnsOfSuspension) this.#warnOfSuspension(replay, model);
 	}
 
 	/** From here on this branch uses the summary. Returns false if that compaction has been superseded or retired. */
 	retire(compactionId: string | undefined, reason: string): boolean {
-		const compacted = readCompacted(readBranch(this.#host.ctx.sessionManager));
+		const compacted = readCompacted(this.#host.branch);
 		if (!compacted?.checkpoint || compacted.entry.id !== compactionId || compacted.retired !== undefined) return false;
 		appendRecord(this.#host.pi, "retired", { compactionId, reason });
 		this.#host.notices.setStatus("history", "history: summary");
@@ -131,41 +124,33 @@ export class Replayer {
 
 	retireRefused(compactionId: string | undefined, model: PiModel, reason = REFUSED): void {
 		if (!this.retire(compactionId, reason)) return;
-		const remedy = reason === REFUSED ? this.#knowledge.routes.noteRefusal(model) : undefined;
-		this.#host.warn(
-			`The checkpoint was retired, because ${reason}. ${remedy ?? "The text summary is used from here on."}`,
-		);
+		const remedy = reason === REFUSED && this.#knowledge.routes.noteRefusal(model);
+		this.#host.warn(`The checkpoint was retired, because ${reason}. ${remedy || SUMMARY_IS_USED}`);
 	}
 
 	/** A turn that succeeds without the checkpoint, after failing with it, proves it refused. */
-	noteSuccess({ compactionId, model }: SentRequest): void {
-		if (this.#learned?.isOnTrial) this.retireRefused(compactionId, model);
+	noteSuccess({ branch, model }: SentRequest): void {
+		if (this.#learned?.isOnTrial) this.retireRefused(branch.compaction?.id, model);
 	}
 
 	/** After a failed request: if its checkpoint is to blame, the turn is finished on the summary. */
-	heal({ carried, compactionId, model }: SentRequest, reply: AssistantMessage): void {
+	heal({ carried, model }: SentRequest, reply: AssistantMessage): void {
 		const learned = this.#learned;
 		if (!carried || !learned) return;
 		const isOverflow = isContextOverflow(reply);
 		if (isOverflow || carried.adapter.isRefusal(reply.errorMessage ?? "")) {
-			const retire = (): void =>
-				this.retireRefused(compactionId, model, isOverflow ? "it no longer fits the window" : REFUSED);
+			const retire = (): void => this.retireRefused(carried.entry.id, model, isOverflow ? OUTGROWN : REFUSED);
 			// Where Pi has a remedy of its own, the checkpoint goes only if that fails.
 			if (isFinalError(reply)) retire();
 			resumeTurn(this.#host, reply, retire);
-		} else if (isFinalError(reply) && failedBefore(this.#host)) {
+		} else if (isFinalError(reply) && failedBefore(this.#host.branch)) {
 			// No adapter knows every wording.
 			resumeTurn(this.#host, reply, () => Object.assign(learned, { isOnTrial: true }));
-			whenSettled(this.#host.pi, () => Object.assign(learned, { isOnTrial: false }));
+			whenSettled(this.#host, () => Object.assign(learned, { isOnTrial: false }));
 		}
 	}
 
-	async #adaptImported(
-		messages: AgentMessage[],
-		branch: Branch,
-		compacted: Compacted,
-		model: PiModel | undefined,
-	): Promise<AgentMessage[]> {
+	async #adaptImported(messages: AgentMessage[], compacted: Compacted, model?: PiModel): Promise<AgentMessage[]> {
 		const learned = this.#about(compacted);
 		const position = findSummary(messages, compacted);
 		if (position < 0) {
@@ -178,23 +163,18 @@ export class Replayer {
 		if (replay.type === "checkpoint") {
 			if (replay.checkpoint.covers === "prefix" || replay.besideSummary) return messages;
 			// The tail is dropped here, since a payload has no entry ids.
-			const shortened = withoutKeptTail(branch, messages);
+			const shortened = withoutKeptTail(this.#host.branch, messages);
 			this.#dropsKeptTail = shortened !== undefined;
 			if (shortened) return shortened;
 			learned.whyGivenUp = DID_NOT_FIT;
 		}
-		const summary = compacted.summary ?? (await rebuildForTurn(this.#host, this.#lines, compacted));
+		const summary = compacted.summary ?? (await rebuildForTurn(this.#knowledge.connector, compacted));
 		return messages.map((message, index) => (summary && index === position ? { ...message, summary } : message));
 	}
 
 	/** The final request with the checkpoint in it, or `undefined` if the summary has to do. */
-	async #replay(
-		payload: Payload,
-		branch: Branch,
-		compacted: Compacted,
-		replay: Readable,
-	): Promise<Outgoing | undefined> {
-		const { neighbours } = this.#host;
+	async #replay(payload: Payload, compacted: Compacted, replay: Carried): Promise<Outgoing | undefined> {
+		const { neighbours, branch } = this.#host;
 		const learned = this.#about(compacted);
 		const lacksKeptTail = this.#dropsKeptTail;
 		if (compacted.importedFrom && neighbours.editsPayloads) {
@@ -203,7 +183,7 @@ export class Replayer {
 		}
 
 		learned.prompts ??= await sendablePrompts(this.#host, replay.checkpoint);
-		const placed = payload.model === replay.wireModel && place(payload, branch, compacted, replay, learned.prompts);
+		const placed = payload.model === replay.wireModel && place(payload, branch, replay, learned.prompts);
 		learned.foundNoPlace = !placed;
 		if (!placed) {
 			if (compacted.importedFrom) learned.whyGivenUp = DID_NOT_FIT;
@@ -228,9 +208,10 @@ export class Replayer {
 		this.#host.notices.setStatus("history", hasCheckpoint ? "history: checkpoint" : summary);
 	}
 
-	#warnOfSuspension({ why, isSuspended }: Unreadable, model: PiModel): void {
+	#warnOfSuspension(replay: Resolution, model: PiModel): void {
+		if (replay.type === "checkpoint" || !replay.isSuspended) return;
 		const remedy = "Switching back before the next compaction restores it.";
-		if (isSuspended) this.#host.warn(`${modelName(model)} gets the text summary, because ${why}. ${remedy}`);
+		this.#host.warn(`${modelName(model)} gets the text summary, because ${replay.why}. ${remedy}`);
 	}
 
 	#about({ entry }: Compacted): Learned {

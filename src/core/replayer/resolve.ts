@@ -2,7 +2,6 @@ import { describe } from "../../failure.ts";
 import { findMismatch } from "../../identity/identity.ts";
 import { type PiModel, routeOf } from "../../identity/route.ts";
 import { keepsSummary } from "../../protocols/providers.ts";
-import type { Checkpoint } from "../../storage/checkpoint.ts";
 import { type Compacted, hasPlaceholder } from "../../storage/compacted.ts";
 import type { Host } from "../host/host.ts";
 import type { Connector } from "../line/connector.ts";
@@ -10,20 +9,8 @@ import type { Carried } from "../policy/snapshot.ts";
 import type { Registry } from "../registry/registry.ts";
 import type { Routes } from "../registry/routes.ts";
 
-/** A checkpoint that the route can read. */
-export interface Readable extends Carried {
-	type: "checkpoint";
-	checkpoint: Checkpoint;
-	/** The model's name as this route's payloads spell it. */
-	wireModel: unknown;
-}
-
-/** Why the summary is sent. A suspended checkpoint returns with its route. */
-export interface Unreadable {
-	type: "summary";
-	why: string;
-	isSuspended: boolean;
-}
+/** The checkpoint, or why the summary is sent. A suspended checkpoint returns with its route. */
+export type Resolution = Carried | { type: "summary"; why: string; isSuspended: boolean };
 
 export interface RouteKnowledge {
 	host: Host;
@@ -32,7 +19,7 @@ export interface RouteKnowledge {
 	connector: Connector;
 }
 
-export function unreadable(why: string, isSuspended = false): Unreadable {
+export function unreadable(why: string, isSuspended = false): Resolution {
 	return { type: "summary", why, isSuspended };
 }
 
@@ -42,22 +29,22 @@ export async function resolveReader(
 	compacted: Compacted,
 	model: PiModel | undefined,
 	asLastSeen: boolean,
-): Promise<Readable | Unreadable> {
-	const { checkpoint, retired, importedFrom } = compacted;
+): Promise<Resolution> {
+	const { entry, checkpoint, retired, importedFrom } = compacted;
 	if (!checkpoint) return unreadable("the last compaction holds no usable checkpoint");
 	if (retired !== undefined) return unreadable(`the checkpoint was retired (${retired})`);
 	if (!importedFrom && host.settings.protocol === "none") return unreadable('the protocol is set to "none"');
 	if (!host.neighbours.isInView) return unreadable("this Pi does not show what other extensions do to a request");
 	if (!model) return unreadable("the model changed during the turn");
 
-	const belongsElsewhere = (field: string): Unreadable =>
+	const belongsElsewhere = (field: string): Resolution =>
 		unreadable(`the checkpoint belongs to another ${field}`, true);
 	if (model.provider !== checkpoint.identity.provider) return belongsElsewhere("provider");
 	if (model.api !== checkpoint.identity.api) return belongsElsewhere("API");
 	if ((checkpoint.onlyModelId ?? model.id) !== model.id) return belongsElsewhere("model");
-	const reader = await registry.reader(routeOf(host.ctx.modelRegistry, model), checkpoint.protocol);
-	if (reader.type === "declined")
-		return unreadable(reader.reason ?? `${checkpoint.protocol} does not work on ${model.api}`, true);
+	const { protocol } = checkpoint;
+	const reader = await registry.reader(routeOf(host.ctx.modelRegistry, model), protocol);
+	if (reader.type === "declined") return unreadable(reader.reason ?? `${protocol} does not work on ${model.api}`, true);
 
 	try {
 		// Other formats never recorded extensions' headers, and their tail is dropped before those headers are known.
@@ -69,8 +56,8 @@ export async function resolveReader(
 		const isUnbound = identity.digests.model && !checkpoint.identity.digests.model;
 		if (isUnbound && (checkpoint.model ?? model.id) !== model.id) return belongsElsewhere("model");
 
-		const besideSummary = !hasPlaceholder(compacted) && needsSummary(routes, model, checkpoint.protocol);
-		return { type: "checkpoint", adapter: reader.adapter, checkpoint, wireModel, besideSummary };
+		const besideSummary = !hasPlaceholder(compacted) && needsSummary(routes, model, protocol);
+		return { type: "checkpoint", adapter: reader.adapter, checkpoint, entry, wireModel, besideSummary };
 	} catch (error) {
 		return unreadable(`the route could not be identified (${describe(error)})`);
 	}
