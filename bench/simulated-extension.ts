@@ -33,7 +33,7 @@ export class SimulatedExtension {
 		const { provider, api, id: modelId } = pi.model;
 		const route = { provider, api, modelId, subscription: setup.route === "codex" };
 		const settings = { ...DEFAULT_SETTINGS, ...setup.settings };
-		const native = await new Registry().maker(route, settings.protocol);
+		const native = new Registry().maker(route, settings.protocol);
 		const { threshold, keepRecentTokens } = pi;
 		const compactAt = settings.compactAt && settings.compactAt < threshold ? settings.compactAt : undefined;
 		const limits = { autoCompacts: true, threshold, keepRecentTokens, compactAt };

@@ -4,24 +4,18 @@
  */
 export type FailureKind = "auth" | "deadline" | "timeout" | "rate-limit" | "quota" | "refused" | "local" | "route";
 
-interface FailureFacts {
-	status?: number;
-	/** Set if the same request may succeed after at least this pause. */
-	retryAfterMs?: number | undefined;
-}
-
 /** Why one half of a compaction failed. It never holds a request, which would be the user's conversation. */
 export class Failure extends Error {
 	override readonly name = "Failure";
 	readonly kind: FailureKind;
-	readonly status: number | undefined;
-	readonly retryAfterMs: number | undefined;
+	readonly status?: number;
+	/** Set if the same request may succeed after at least this pause. */
+	readonly retryAfterMs?: number;
 
-	constructor(kind: FailureKind, message: string, { status, retryAfterMs }: FailureFacts = {}) {
+	constructor(kind: FailureKind, message: string, facts?: Pick<Failure, "status" | "retryAfterMs">) {
 		super(message);
 		this.kind = kind;
-		this.status = status;
-		this.retryAfterMs = retryAfterMs;
+		Object.assign(this, facts);
 	}
 }
 

@@ -14,14 +14,14 @@ import { stepsBefore } from "../storage/history.ts";
 import { type Coverage, readSavedResults } from "../storage/result.ts";
 import { confirm, fallBack, noteRivals, warnNoCheckpoint } from "./aftermath.ts";
 import { buildEntry, type Entry } from "./make/entry.ts";
-import type { Owners } from "./owners.ts";
+import { createOwners, type Given, type Owners } from "./owners.ts";
 import { type Decision, decide } from "./policy/decide.ts";
 import { startingPoint } from "./policy/forecast.ts";
 import type { Occasion, Snapshot } from "./policy/snapshot.ts";
 import { needsSummary } from "./replayer/resolve.ts";
 import { startJob } from "./start-job.ts";
 import { currentSituation, takeSnapshot } from "./take-snapshot.ts";
-import { noteReply } from "./turns.ts";
+import { noteReply, sendTurn } from "./turns.ts";
 
 /** What a compaction needs to know of the recall tool. */
 export interface RecallTool {
@@ -41,7 +41,7 @@ type Apply = Extract<Decision, { type: "apply" }>;
  * 3. `confirm`: the branch shows whether Pi saved it.
  */
 export class Orchestrator {
-	readonly #owners: Owners;
+	readonly owners: Owners;
 	readonly #recall: RecallTool;
 	/** Occasions are dealt with one at a time. */
 	#queue: Promise<unknown> = Promise.resolve();
@@ -50,17 +50,23 @@ export class Orchestrator {
 	#isNewBranch: boolean;
 	#stopWatchingTurns: (() => void) | undefined;
 
-	constructor(owners: Owners, recall: RecallTool, isNewBranch: boolean) {
-		this.#owners = owners;
+	constructor(given: Given, recall: RecallTool, isNewBranch: boolean) {
+		this.owners = createOwners(given);
 		this.#recall = recall;
 		this.#isNewBranch = isNewBranch;
-		owners.slot.onChange = () => this.#watchTurnsWhileReady();
+		this.owners.slot.onChange = () => this.#watchTurnsWhileReady();
+		given.host.neighbours.aroundPayloadHooks = (payload) => sendTurn(this.owners, payload);
+	}
+
+	beforeTurn(): Promise<void> {
+		this.owners.observer.beginTurn();
+		return this.confirmTurnEnd();
 	}
 
 	async afterReply(reply: AssistantMessage): Promise<void> {
-		await noteReply(this.#owners, reply);
+		await noteReply(this.owners, reply);
 		if (!isFinishedReply(reply)) return;
-		const { host, connector } = this.#owners;
+		const { host, connector } = this.owners;
 		// Without a UI, the process ends after a final answer.
 		const endsProcess = reply.stopReason !== "toolUse" && (host.ctx.mode === "print" || host.ctx.mode === "json");
 		const mayBeLast = this.#isNewBranch || endsProcess;
@@ -77,7 +83,7 @@ export class Orchestrator {
 
 	/** The session was opened, or its model, branch or settings changed. */
 	async afterMove(changed: "model" | "branch" | "other"): Promise<void> {
-		const { slot, observer, replayer } = this.#owners;
+		const { slot, observer, replayer } = this.owners;
 		if (changed === "branch") observer.leaveBranch();
 		this.#isNewBranch ||= changed === "branch";
 		await replayer.announce({ warnsOfSuspension: changed === "model" });
@@ -90,7 +96,7 @@ export class Orchestrator {
 
 	/** Answers `session_before_compact`. It never throws, because Pi would take that as leave to summarise a placeholder. */
 	async whenAsked(event: SessionBeforeCompactEvent): Promise<SessionBeforeCompactResult | undefined> {
-		const { host, slot } = this.#owners;
+		const { host, slot } = this.owners;
 		const askedAt = Date.now();
 		this.#isAsked = true;
 		try {
@@ -109,34 +115,34 @@ export class Orchestrator {
 
 	/** After Pi's own procedure, however that ended. */
 	async afterAsked({ wasSaved }: { wasSaved: boolean }): Promise<void> {
-		if (this.#owners.host.isClosed) return;
-		noteRivals(this.#owners);
-		if (wasSaved) await confirm(this.#owners);
-		else if (this.#owners.slot.state.type === "offered") this.#owners.slot.drop("Pi did not save it");
+		if (this.owners.host.isClosed) return;
+		noteRivals(this.owners);
+		if (wasSaved) await confirm(this.owners);
+		else if (this.owners.slot.state.type === "offered") this.owners.slot.drop("Pi did not save it");
 	}
 
 	/** Settles an entry that was offered at the end of a turn. */
 	async confirmTurnEnd(): Promise<void> {
-		const { host, slot } = this.#owners;
+		const { host, slot } = this.owners;
 		if (slot.state.type !== "offered") return;
-		if (host.branch.compaction?.details === slot.state.details) await confirm(this.#owners);
+		if (host.branch.compaction?.details === slot.state.details) await confirm(this.owners);
 		else slot.drop("Pi did not save it");
 		this.#recall.sync(host.ctx, { isCompacting: false });
 	}
 
 	/** Pi's context throws once the session is gone, so everything that is owed to it is written now. */
 	close(): void {
-		this.#owners.slot.drop("the session ended");
-		this.#owners.connector.recordCancelled();
-		this.#owners.host.notices.setStatus("history", undefined);
+		this.owners.slot.drop("the session ended");
+		this.owners.connector.recordCancelled();
+		this.owners.host.notices.setStatus("history", undefined);
 	}
 
 	get #hasWork(): boolean {
-		return this.#owners.slot.state.type !== "empty" || readSavedResults(this.#owners.host.branch).length > 0;
+		return this.owners.slot.state.type !== "empty" || readSavedResults(this.owners.host.branch).length > 0;
 	}
 
 	async #answer(event: SessionBeforeCompactEvent, askedAt: number): Promise<SessionBeforeCompactResult | undefined> {
-		const { host, slot } = this.#owners;
+		const { host, slot } = this.owners;
 		const { preparation, reason, signal } = event;
 		const { model } = host.ctx;
 		if (!model) throw new Error("no model is selected");
@@ -168,22 +174,22 @@ export class Orchestrator {
 
 	/** Decides and acts until there is nothing more to do at once, and returns the last decision. */
 	async #settle(model: PiModel, occasion: Occasion): Promise<{ decision: Decision; snapshot: Snapshot }> {
-		const { host, slot } = this.#owners;
-		const snapshot = await takeSnapshot(this.#owners, model, { justAnswered: occasion.type === "reply" });
+		const { host, slot } = this.owners;
+		const snapshot = await takeSnapshot(this.owners, model, { justAnswered: occasion.type === "reply" });
 		host.closed.throwIfAborted();
 		for (;;) {
 			const decision = decide(snapshot, slot.state, occasion);
 			if (decision.type === "drop") slot.drop(decision.reason);
 			else if (decision.type === "adopt") slot.adopt(decision.job, decision.saved);
 			else {
-				if (decision.type === "start") startJob(this.#owners, snapshot, decision.plan, occasion.type === "asked");
+				if (decision.type === "start") startJob(this.owners, snapshot, decision.plan, occasion.type === "asked");
 				return { decision, snapshot };
 			}
 		}
 	}
 
 	#offer({ result, savedId }: Apply, snapshot: Snapshot, reason: string, waitedMs: number): Entry {
-		const { host, slot, routes } = this.#owners;
+		const { host, slot, routes } = this.owners;
 		const { native, coverage } = result;
 		const history = stepsBefore(host.ctx.sessionManager.getBranch(), coverage.firstKeptEntryId);
 		const entry = buildEntry(result, snapshot, {
@@ -201,7 +207,7 @@ export class Orchestrator {
 
 	/** Any handler of `turn_end` makes Pi rebuild the whole branch, so there is one only while it may be needed. */
 	#watchTurnsWhileReady(): void {
-		const { host, slot } = this.#owners;
+		const { host, slot } = this.owners;
 		this.#stopWatchingTurns?.();
 		const isNeeded = slot.state.type === "ready" && host.settings.compactAt !== false;
 		this.#stopWatchingTurns = isNeeded ? host.pi.on("turn_end", (event) => this.#atTurnEnd(event)) : undefined;
@@ -211,12 +217,12 @@ export class Orchestrator {
 		// After a failed or cut-off turn, an entry would make Pi skip its overflow recovery.
 		if (outcome !== "completed" || (message.role === "assistant" && message.stopReason === "length")) return undefined;
 		return this.#inBackground(async (model) => {
-			const { contextTokens, compactAt = Infinity } = currentSituation(this.#owners.host, model);
+			const { contextTokens, compactAt = Infinity } = currentSituation(this.owners.host, model);
 			if (contextTokens < compactAt) return undefined;
 			const { decision, snapshot } = await this.#settle(model, { type: "boundary" });
 			if (decision.type !== "apply" || spoils(entries, snapshot.branch, decision.result.coverage)) return undefined;
 			const entry = this.#offer(decision, snapshot, "compactAt", 0);
-			this.#recall.sync(this.#owners.host.ctx, { isCompacting: true });
+			this.#recall.sync(this.owners.host.ctx, { isCompacting: true });
 			return { entries: [...entries, { type: "compaction", ...entry }] };
 		});
 	}
@@ -225,7 +231,7 @@ export class Orchestrator {
 	#inBackground<Result>(work: (model: PiModel) => Promise<Result>): Promise<Result | undefined> {
 		const done = this.#queue
 			.then(() => {
-				const { model } = this.#owners.host.ctx;
+				const { model } = this.owners.host.ctx;
 				return model && work(model);
 			})
 			.catch(() => undefined);

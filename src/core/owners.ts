@@ -2,7 +2,7 @@ import type { Host } from "./host/host.ts";
 import { Connector } from "./line/connector.ts";
 import { Observer } from "./observer/observer.ts";
 import type { Registry } from "./registry/registry.ts";
-import { Routes } from "./registry/routes.ts";
+import { type Recent, Routes } from "./registry/routes.ts";
 import { Replayer } from "./replayer/replayer.ts";
 import type { RouteKnowledge } from "./replayer/resolve.ts";
 import { Slot } from "./slot.ts";
@@ -14,8 +14,11 @@ export interface Owners extends RouteKnowledge {
 	readonly slot: Slot;
 }
 
-export function createOwners(host: Host, registry: Registry): Owners {
-	const routes = new Routes();
+/** What exists before the core is loaded. */
+export type Given = { host: Host; registry: Registry; recentByRoute: Map<string, Recent> };
+
+export function createOwners({ host, registry, recentByRoute }: Given): Owners {
+	const routes = new Routes(recentByRoute);
 	const observer = new Observer(host);
 	const connector = new Connector(host, {
 		headersFor: (at) => observer.headersFor(at),

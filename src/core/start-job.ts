@@ -4,14 +4,11 @@ import { appendRecord } from "../storage/records.ts";
 import { type Coverage, declined, type Result } from "../storage/result.ts";
 import { gatherSource } from "./gather-source.ts";
 import { Line } from "./line/line.ts";
-import { type Made, make } from "./make/make.ts";
+import { make } from "./make/make.ts";
 import type { Owners } from "./owners.ts";
 import { isPromptEdited } from "./policy/hidden.ts";
 import type { Plan } from "./policy/plan.ts";
 import type { Snapshot } from "./policy/snapshot.ts";
-
-/** The notice about retiring already says that the summary is used. */
-const REFUSED = declined("the provider refused the previous checkpoint", "never");
 
 /** Carries out a plan in the slot, and tells the other owners what it showed about the route. */
 export function startJob(owners: Owners, snapshot: Snapshot, plan: Plan, isAskedFor: boolean): void {
@@ -33,34 +30,34 @@ export function startJob(owners: Owners, snapshot: Snapshot, plan: Plan, isAsked
 		promptWasEdited: isPromptEdited(snapshot),
 	};
 	const line = new Line(connector, model);
+	const [text, made] = make(plan, gatherSource(owners, snapshot, plan, line), line);
 
-	const learnFrom = ([summary, native]: Made, protocol: string): Result["native"] => {
-		if (host.isClosed) return declined();
-		if (native.status === "fulfilled") {
-			if (!native.value) return declined();
-			const tokens = Math.min(native.value.checkpoint.tokens, line.billed("native")?.output ?? 0);
+	const learnFromNative = async (protocol: string): Promise<Result["native"]> => {
+		try {
+			const { checkpoint } = (await made) ?? {};
+			if (!checkpoint) return declined();
+			const tokens = Math.min(checkpoint.tokens, line.billed("native")?.output ?? 0);
 			routes.noteCheckpoint(model, protocol, tokens, carried !== undefined);
-			return { type: "checkpoint", checkpoint: native.value.checkpoint };
+			return { type: "checkpoint", checkpoint };
+		} catch (error) {
+			if (kindOf(error) === "refused") {
+				// The summary will come from a transcript, and owe the old checkpoint nothing. Retiring has its own notice.
+				coverage.onCheckpoint = false;
+				replayer.retireRefused(snapshot.compacted?.entry.id, model);
+				return declined("the provider refused the previous checkpoint", "never");
+			}
+			// If the summary fails too, or we stopped the line, the fault is not the native half's.
+			await text;
+			const isToBlame = !line.signal.aborted || kindOf(error) === "deadline";
+			const remedy = isToBlame && routes.noteFailure(model, protocol, error);
+			return declined([line.describe(error), remedy].filter(Boolean).join(". "));
 		}
-		const kind = kindOf(native.reason);
-		if (kind === "refused") {
-			replayer.retireRefused(snapshot.compacted?.entry.id, model);
-			return REFUSED;
-		}
-		// If the summary failed too, or we stopped the line, the fault is not the native half's.
-		const isToBlame = summary.status === "fulfilled" && (!line.signal.aborted || kind === "deadline");
-		const remedy = isToBlame && routes.noteFailure(model, protocol, native.reason);
-		return declined([line.describe(native.reason), remedy].filter(Boolean).join(". "));
 	};
 
-	const work = make(plan, gatherSource(owners, snapshot, plan, line), line).then((made): Result => {
-		const native = plan.native.type === "wanted" ? learnFrom(made, plan.native.adapter.id) : plan.native;
-		const [summary] = made;
-		if (summary.status === "rejected") throw summary.reason;
-		// Once the old checkpoint has been refused, the summary comes from a transcript and owes it nothing.
-		if (native === REFUSED) coverage.onCheckpoint = false;
+	const half = plan.native.type === "wanted" ? learnFromNative(plan.native.adapter.id) : plan.native;
+	const work = Promise.all([text, half]).then(([summary, native]): Result => {
 		const usages = { nativeUsage: line.billed("native"), portableUsage: line.billed("portable") };
-		return { coverage, summary: summary.value, native, ...usages, elapsedMs: Date.now() - start };
+		return { coverage, summary, native, ...usages, elapsedMs: Date.now() - start };
 	});
 	slot.start({ coverage, payload: plan.turn?.payload, isAskedFor }, line, work);
 }

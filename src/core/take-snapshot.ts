@@ -83,7 +83,7 @@ async function chooseNative(owners: Owners, model: PiModel, asLastSeen: boolean)
 	const settings = host.store.for(model);
 	const { protocol } = settings;
 	if (!makesCompactions(settings) || protocol === "summary") return [declined()];
-	const native = await registry.maker(routeOf(host.ctx.modelRegistry, model), protocol);
+	const native = registry.maker(routeOf(host.ctx.modelRegistry, model), protocol);
 	if (native.type === "declined") return [native];
 	const resting = routes.whyResting(model, native.adapter.id);
 	if (resting) return [resting];

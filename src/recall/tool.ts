@@ -13,7 +13,7 @@ export interface Recall {
 
 const answers = lazy(() => import("./answer.ts"));
 
-export function registerRecall(pi: ExtensionAPI, isEnabled: (ctx: ExtensionContext) => boolean): Recall {
+export function registerRecall(pi: ExtensionAPI, isEnabled: () => boolean): Recall {
 	// No `promptSnippet` or `promptGuidelines`: a changed system prompt costs Claude its kept thinking.
 	pi.registerTool({
 		name: TOOL_NAME,
@@ -36,13 +36,10 @@ export function registerRecall(pi: ExtensionAPI, isEnabled: (ctx: ExtensionConte
 		renderResult,
 	});
 
-	let latest: ExtensionContext | undefined;
 	// Pi does not list a tool that the command line rules out.
-	const isOffered = (): boolean =>
-		latest !== undefined && isEnabled(latest) && pi.getAllTools().some(({ name }) => name === TOOL_NAME);
+	const isOffered = (): boolean => isEnabled() && pi.getAllTools().some(({ name }) => name === TOOL_NAME);
 
 	const sync: Recall["sync"] = (ctx, { isCompacting = false } = {}) => {
-		latest = ctx;
 		const isWanted = (isCompacting || readBranch(ctx.sessionManager).compaction !== undefined) && isOffered();
 		const active = pi.getActiveTools();
 		if (isWanted === active.includes(TOOL_NAME)) return;

@@ -30,7 +30,7 @@ export async function checkReport(owners: Owners): Promise<string[]> {
 	const choice =
 		protocol === "summary"
 			? declined('"protocol" is "summary"')
-			: await registry.maker(routeOf(modelRegistry, model), protocol === "none" ? "auto" : protocol);
+			: registry.maker(routeOf(modelRegistry, model), protocol === "none" ? "auto" : protocol);
 	const adapter = choice.type === "adapter" ? choice.adapter : undefined;
 	const entriesBefore = sessionManager.getEntries().length;
 	const { steps, cachedShare } = await checkRoute(owners, model, adapter);

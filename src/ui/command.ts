@@ -1,6 +1,6 @@
 import type { ExtensionCommandContext } from "@earendil-works/pi-coding-agent";
 import { truncateToWidth } from "@earendil-works/pi-tui";
-import type { Core } from "../core/index.ts";
+import type { Orchestrator } from "../core/orchestrator.ts";
 import { lazy } from "../lazy.ts";
 import { searchReport } from "../recall/search-report.ts";
 import { checkReport } from "./check-report.ts";
@@ -16,20 +16,13 @@ interface Subcommand {
 	description: string;
 	/** What it takes after its name, if anything. */
 	argument?: string;
-	run(core: Core, ctx: ExtensionCommandContext, argument: string): Promise<string[]> | string[];
+	run(core: Orchestrator, ctx: ExtensionCommandContext, argument: string): Promise<string[]> | string[];
 }
 
 const SUBCOMMANDS = new Map<string, Subcommand>([
-	["status", { description: "Route, compactions, cost and settings", run: statusReport }],
-	["check", { description: "Try this route with a small, billed call", run: checkReport }],
-	[
-		"search",
-		{
-			description: "Find words in the compacted history",
-			argument: "WORDS",
-			run: searchHistory,
-		},
-	],
+	["status", { description: "Route, compactions, cost and settings", run: ({ owners }) => statusReport(owners) }],
+	["check", { description: "Try this route with a small, billed call", run: ({ owners }) => checkReport(owners) }],
+	["search", { description: "Find words in the compacted history", argument: "WORDS", run: searchHistory }],
 	["settings", { description: "Change a setting", run: changeSettings }],
 	["retire", { description: "Use the text summary from here on", run: retireCheckpoint }],
 ]);
@@ -42,33 +35,34 @@ export function complete(prefix: string): { value: string; label: string; descri
 		: null;
 }
 
-export async function run(core: Core, args: string, ctx: ExtensionCommandContext): Promise<void> {
+export async function run(core: Orchestrator, args: string, ctx: ExtensionCommandContext): Promise<void> {
 	const [, name, argument = ""] = /^(\S*)\s*(.*)$/s.exec(args.trim()) ?? [];
 	const subcommand = SUBCOMMANDS.get(name || "status");
 	if (!subcommand || (argument && !subcommand.argument)) {
 		const forms = [...SUBCOMMANDS].map(([word, { argument }]) => (argument ? `${word} ${argument}` : word));
-		return core.host.notices.alert(`Usage: /provider-compaction [${forms.join(" | ")}]`);
+		return core.owners.host.notices.alert(`Usage: /provider-compaction [${forms.join(" | ")}]`);
 	}
 	const lines = await subcommand.run(core, ctx, argument);
-	if (lines.length > 0) core.host.notices.inform(...lines);
+	if (lines.length > 0) core.owners.host.notices.inform(...lines);
 }
 
 /** Whole excerpts, which are the indented lines, would push the best hit off the top of the terminal. */
-function searchHistory({ host }: Core, ctx: ExtensionCommandContext, words: string): string[] {
+function searchHistory({ owners: { host } }: Orchestrator, ctx: ExtensionCommandContext, words: string): string[] {
 	return searchReport(host.pi, ctx, words).map((line) =>
 		ctx.mode === "tui" && line.startsWith(" ") ? truncateToWidth(line, EXCERPT_COLUMNS, "…") : line,
 	);
 }
 
-async function changeSettings({ host, orchestrator }: Core, ctx: ExtensionCommandContext): Promise<string[]> {
-	const lines = await (await menu()).settingsMenu(ctx, host.store);
-	await orchestrator.afterMove("other");
+async function changeSettings(core: Orchestrator, ctx: ExtensionCommandContext): Promise<string[]> {
+	const lines = await (await menu()).settingsMenu(ctx, core.owners.host.store);
+	await core.afterMove("other");
 	return lines;
 }
 
-async function retireCheckpoint({ host, replayer, orchestrator }: Core): Promise<string[]> {
+async function retireCheckpoint(core: Orchestrator): Promise<string[]> {
+	const { host, replayer } = core.owners;
 	if (!replayer.retire(host.branch.compaction?.id, "you asked for it"))
 		return ["This branch has no checkpoint in use."];
-	await orchestrator.afterMove("other");
+	await core.afterMove("other");
 	return ["The checkpoint is retired. This branch uses its text summary from here on."];
 }

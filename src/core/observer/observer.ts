@@ -80,8 +80,8 @@ export class Observer {
 		this.systemPrompt = this.#host.ctx.getSystemPrompt();
 	}
 
-	noteReplyBegun(): void {
-		if (this.#open) this.#open.hasReplyBegun = true;
+	noteBegun({ role }: { role: string }): void {
+		if (this.#open && role === "assistant") this.#open.hasReplyBegun = true;
 	}
 
 	noteStreamEvent(event: unknown): void {

@@ -4,7 +4,6 @@ import { isGateway } from "../../protocols/providers.ts";
 import { type Declined, declined } from "../../storage/result.ts";
 import { RouteMemory } from "../../storage/route-memory.ts";
 import { saysUnsupported } from "../line/provider-failure.ts";
-import { type Recent, recentByRoute } from "./registry.ts";
 
 const FAILURES_BEFORE_REST = 3;
 const TIMEOUTS_BEFORE_REST = 2;
@@ -12,9 +11,24 @@ const REFUSALS_BEFORE_REST = 2;
 const FIRST_COLLISION_MS = 15 * 60_000;
 const FOR_A_WEEK = "for a week, or until /provider-compaction check passes";
 
+/** What has lately happened on a route. */
+export interface Recent {
+	failures: number;
+	timeouts: number;
+	/** When turns were turned away while a request of ours was open. */
+	collisions: number[];
+	/** The size of its last checkpoint, without retained text. */
+	checkpointTokens?: number;
+}
+
 /** What is known about routes. Resting one turns off only its native half. */
 export class Routes {
 	readonly #memory = new RouteMemory();
+	readonly #recent: Map<string, Recent>;
+
+	constructor(recentByRoute: Map<string, Recent>) {
+		this.#recent = recentByRoute;
+	}
 
 	whyResting(model: PiModel, protocol: string): Declined | undefined {
 		const { failures, timeouts } = this.recent(model);
@@ -32,8 +46,8 @@ export class Routes {
 	}
 
 	recent(model: PiModel): Recent {
-		const recent = recentByRoute.get(routeKey(model)) ?? { failures: 0, timeouts: 0, collisions: [] };
-		recentByRoute.set(routeKey(model), recent);
+		const recent = this.#recent.get(routeKey(model)) ?? { failures: 0, timeouts: 0, collisions: [] };
+		this.#recent.set(routeKey(model), recent);
 		return recent;
 	}
 

@@ -43,7 +43,7 @@ export async function resolveReader(
 	if (model.api !== checkpoint.identity.api) return belongsElsewhere("API");
 	if ((checkpoint.onlyModelId ?? model.id) !== model.id) return belongsElsewhere("model");
 	const { protocol } = checkpoint;
-	const reader = await registry.reader(routeOf(host.ctx.modelRegistry, model), protocol);
+	const reader = registry.reader(routeOf(host.ctx.modelRegistry, model), protocol);
 	if (reader.type === "declined") return unreadable(reader.reason ?? `${protocol} does not work on ${model.api}`, true);
 
 	try {
