@@ -29,7 +29,8 @@ export async function startHome(t, options = {}) {
 }
 
 /** Runs Pi's CLI to its end. It rejects unless the exit code is 0. */
-export function runPi(home, args, env = {}) {
+export async function runPi(home, args, env = {}) {
+	await home.assertOnLoopback();
 	const running = promisify(execFile)(process.execPath, [CLI, ...args], {
 		cwd: home.cwd,
 		env: { ...home.env, ...env },
@@ -43,9 +44,11 @@ export class RpcPi {
 	events = [];
 	#requests = 0;
 	#waiting = new Set();
+	#checked;
 
 	constructor(home, args) {
 		const options = { cwd: home.cwd, env: home.env, stdio: ["pipe", "pipe", "inherit"] };
+		this.#checked = home.assertOnLoopback();
 		this.child = spawn(process.execPath, [CLI, "--mode", "rpc", ...args], options);
 		this.exited = once(this.child, "exit");
 		createInterface({ input: this.child.stdout }).on("line", (line) => {
@@ -68,7 +71,8 @@ export class RpcPi {
 	}
 
 	/** Resolves with Pi's response, successful or not. */
-	send(type, fields = {}) {
+	async send(type, fields = {}) {
+		await this.#checked;
 		const id = String(++this.#requests);
 		this.child.stdin.write(`${JSON.stringify({ id, type, ...fields })}\n`);
 		return this.next((event) => event.type === "response" && event.id === id);
@@ -95,6 +99,7 @@ export function hasTmux() {
 /** Pi's terminal UI, in a tmux server of its own. */
 export class TerminalPi {
 	constructor(home, args, columns = 120) {
+		this.home = home;
 		const socket = join(home.root, "tmux");
 		this.tmux = (...words) => execFileSync("tmux", ["-u", "-S", socket, ...words], { env: home.env, encoding: "utf8" });
 		this.tmux("new-session", "-d", "-x", String(columns), "-y", "60", "-c", home.cwd, process.execPath, CLI, ...args);
@@ -114,6 +119,7 @@ export class TerminalPi {
 
 	/** The trailing space closes a completion list, which would otherwise take the Enter. */
 	async submit(text) {
+		await this.home.assertOnLoopback();
 		this.type(`${text} `);
 		await until(() => this.screen.includes(text.slice(-12)) && !this.screen.includes("→"));
 		this.press("Enter");

@@ -1,7 +1,9 @@
+import assert from "node:assert/strict";
 import { mkdirSync, mkdtempSync, readFileSync, realpathSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { getModel, getProviders } from "@earendil-works/pi-ai/compat";
+import { ModelConfig } from "../../node_modules/@earendil-works/pi-coding-agent/dist/core/model-config.js";
 import { ROUTES } from "./routes.ts";
 
 /** What a Pi under test may inherit. Everything else, such as a developer's own keys, is left behind. */
@@ -69,6 +71,11 @@ export class Home {
 		);
 		const own = { HOME: this.root, PI_CODING_AGENT_DIR: this.agentDir, PI_OFFLINE: "1" };
 		return { ...Object.fromEntries(inherited), ...NO_CLOUD_LOOKUPS, ...own };
+	}
+
+	/** Pi would ignore a models.json that it cannot read, and so aim at the real hosts. */
+	async assertOnLoopback() {
+		assert.equal((await ModelConfig.load(join(this.agentDir, "models.json"))).getError(), undefined);
 	}
 
 	/** Writes a file, relative to the agent directory. */
