@@ -37,6 +37,9 @@ test("a checkpoint is not put into a payload that names another model than it wa
 	await assertRecalls(pi, facts);
 	const { model, hasCheckpoint } = pi.emulator.last();
 	assert.deepEqual([model, hasCheckpoint], ["green", false]);
+
+	process.env.AZURE_OPENAI_DEPLOYMENT_NAME_MAP = env.AZURE_OPENAI_DEPLOYMENT_NAME_MAP;
+	assert.ok((await pi.prompt()).hasCheckpoint);
 });
 
 describe("a result that was prepared on top of a checkpoint is dropped when that checkpoint is retired", () => {
