@@ -40,6 +40,14 @@ test("the protocol setting can name a third party's adapter", async (t) => {
 	assertNotices(pi);
 });
 
+test("an adapter's own members stay its own", async (t) => {
+	const summary = { ...remoteV2.summary, model: "one of its own", requestTokens: "many" };
+	const pi = await startPi(t, { after: [offering({ ...THEIRS, summary })] });
+	await pi.chat();
+	await pi.compact();
+	assert.deepEqual([pi.emulator.all("summary").length, pi.emulator.all("transcript").length], [1, 0]);
+});
+
 for (const [candidate, message] of [
 	[null, /it is not an object/],
 	[{ ...THEIRS, contract: 2 }, /"theirs" is written for contract 2, and this release has contract 1/],

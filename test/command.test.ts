@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
 import { describe, test } from "node:test";
+import { setTimeout as sleep } from "node:timers/promises";
 import { assertNotices, assertOnCheckpoint, assertOnSummary, inputTokens } from "./support/expect.ts";
 import { startPi } from "./support/pi.ts";
 import { dollarsIn, ledgerOf, numberOf, rowOf } from "./support/reports.ts";
@@ -162,6 +163,14 @@ describe("check", () => {
 			assert.match(await pi.command("check"), expected);
 		});
 	}
+
+	test("counts the summary's cost when the checkpoint fails first", async (t) => {
+		const pi = await startPi(t, { route: "gateway" });
+		pi.emulator.fail("native", { status: 404, body: "no such route" });
+		pi.emulator.fail("summary", { hold: until(() => pi.emulator.all("native").length > 0).then(() => sleep(200)) });
+		assert.match(await pi.command("check"), /Compact +failed: HTTP 404/);
+		assert.ok(pi.branch.some(({ kind, usage }) => kind === "compaction_check" && usage.output > 0));
+	});
 
 	test("is cancelled when the session ends", async (t) => {
 		const pi = await startPi(t);

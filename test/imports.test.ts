@@ -3,6 +3,7 @@ import { describe, test } from "node:test";
 import { assertKnowsOnce, assertNotices, assertOnCheckpoint, assertOnSummary } from "./support/expect.ts";
 import { FORMATS, foreignSession } from "./support/foreign-formats.ts";
 import { startPi } from "./support/pi.ts";
+import { until } from "./support/until.ts";
 
 /** Every test also shows that the file is only appended to, and that no summariser is shown the placeholder. */
 async function resume(t, format, { lossy, shape, ...more } = {}) {
@@ -211,3 +212,17 @@ for (const order of ["before", "after"]) {
 		});
 	}
 }
+
+test("a turn does not rebuild the summary that background work is rebuilding after a refusal", async (t) => {
+	const { pi, facts } = await resume(t, OPAQUE);
+	const error = { message: "The encrypted content could not be verified.", code: "invalid_encrypted_content" };
+	for (const kind of ["native", "summary"]) pi.emulator.fail(kind, { status: 400, body: { error } });
+	const { promise: hold, resolve: release } = Promise.withResolvers();
+	pi.emulator.fail("transcript", { hold }, 1);
+	await pi.approachThreshold();
+	await until(() => pi.emulator.all("native").length > 0 && pi.emulator.all("transcript").length > 0);
+
+	const turn = await pi.prompt().finally(release);
+	assert.equal(pi.emulator.all("transcript").length, 1);
+	assertOnCheckpoint(turn, facts);
+});

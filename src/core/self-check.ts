@@ -30,6 +30,8 @@ export interface Check {
 	cachedShare?: number;
 }
 
+type Forms = { summary: string; state: unknown };
+
 /** Some protocols do nothing below about a thousand tokens, and some caches below four thousand. */
 const FILLER_LINES = { checkpoint: 150, summary: 400 };
 
@@ -57,13 +59,12 @@ export async function checkRoute({ connector, routes }: Owners, model: PiModel, 
 		const messages = plantedConversation(code, FILLER_LINES[adapter ? "checkpoint" : "summary"]);
 		const payload = await step("connect", () => (adapter ? capture(line, adapter, messages) : send(line, messages)));
 		const before = line.billed();
-		const source = sourceOf(messages, payload);
-		const [summary, native] = await step("compact", () => Promise.all(make(orderFor(model, adapter), source, line)));
+		const { summary, state } = await step("compact", () => compact(line, orderFor(model, adapter), messages, payload));
 		const after = line.billed();
 		if (before && after)
 			check.cachedShare = (after.cacheRead - before.cacheRead) / (inputTokens(after) - inputTokens(before) || 1);
 
-		const answer = adapter ? await step("replay", () => replay(line, adapter, native?.checkpoint.state)) : summary;
+		const answer = adapter ? await step("replay", () => replay(line, adapter, state)) : summary;
 		await step("recall", async () => {
 			if (!answer.includes(code)) throw new Failure("route", "the model did not recall the planted value");
 		});
@@ -99,9 +100,13 @@ function orderFor(model: PiModel, adapter: Adapter | undefined): Order {
 	return { model, native, writer: declined(), appender: appenderFor(model, adapter), density: 1, requestTokens: 0 };
 }
 
-function sourceOf(messages: Message[], payload: Payload | undefined): Source {
+async function compact(line: Line, order: Order, messages: Message[], payload?: Payload): Promise<Forms> {
 	const request = payload && Promise.resolve({ payload, messages, carried: undefined });
-	return { request, prompts: () => new Set(), transcript: async () => ({ messages }) };
+	const source: Source = { request, prompts: () => new Set(), transcript: async () => ({ messages }) };
+	const { summary, native } = await make(order, source, line);
+	if (summary.status === "rejected") throw summary.reason;
+	if (native.status === "rejected") throw native.reason;
+	return { summary: summary.value, state: native.value?.checkpoint.state };
 }
 
 async function replay(line: Line, adapter: Adapter, state: unknown): Promise<string> {

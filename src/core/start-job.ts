@@ -4,11 +4,14 @@ import { appendRecord } from "../storage/records.ts";
 import { type Coverage, declined, type Result } from "../storage/result.ts";
 import { gatherSource } from "./gather-source.ts";
 import { Line } from "./line/line.ts";
-import { make } from "./make/make.ts";
+import { type Made, make } from "./make/make.ts";
 import type { Owners } from "./owners.ts";
 import { isPromptEdited } from "./policy/hidden.ts";
 import type { Plan } from "./policy/plan.ts";
 import type { Snapshot } from "./policy/snapshot.ts";
+
+/** The notice about retiring already says that the summary is used. */
+const REFUSED = declined("the provider refused the previous checkpoint", "never");
 
 /** Carries out a plan in the slot, and tells the other owners what it showed about the route. */
 export function startJob(owners: Owners, snapshot: Snapshot, plan: Plan, isAskedFor: boolean): void {
@@ -30,34 +33,32 @@ export function startJob(owners: Owners, snapshot: Snapshot, plan: Plan, isAsked
 		promptWasEdited: isPromptEdited(snapshot),
 	};
 	const line = new Line(connector, model);
-	const [text, made] = make(plan, gatherSource(owners, snapshot, plan, line), line);
 
-	const learnFromNative = async (protocol: string): Promise<Result["native"]> => {
-		try {
-			const { checkpoint } = (await made) ?? {};
-			if (!checkpoint) return declined();
-			const tokens = Math.min(checkpoint.tokens, line.billed("native")?.output ?? 0);
+	const learnFrom = ({ summary, native }: Made, protocol: string): Result["native"] => {
+		if (host.isClosed) return declined();
+		if (native.status === "fulfilled") {
+			const checkpoint = native.value?.checkpoint;
+			const tokens = Math.min(checkpoint?.tokens ?? 0, line.billed("native")?.output ?? 0);
 			routes.noteCheckpoint(model, protocol, tokens, carried !== undefined);
-			return { type: "checkpoint", checkpoint };
-		} catch (error) {
-			if (kindOf(error) === "refused") {
-				// The summary will come from a transcript, and owe the old checkpoint nothing. Retiring has its own notice.
-				coverage.onCheckpoint = false;
-				replayer.retireRefused(snapshot.compacted?.entry.id, model);
-				return declined("the provider refused the previous checkpoint", "never");
-			}
-			// If the summary fails too, or we stopped the line, the fault is not the native half's.
-			await text;
-			const isToBlame = !line.signal.aborted || kindOf(error) === "deadline";
-			const remedy = isToBlame && routes.noteFailure(model, protocol, error);
-			return declined([line.describe(error), remedy].filter(Boolean).join(". "));
+			return checkpoint ? { type: "checkpoint", checkpoint } : declined();
 		}
+		if (kindOf(native.reason) === "refused") {
+			replayer.retireRefused(snapshot.compacted?.entry.id, model);
+			return REFUSED;
+		}
+		// If the summary failed too, or we stopped the line, the fault is not the native half's.
+		const isToBlame = summary.status === "fulfilled" && (!line.signal.aborted || kindOf(native.reason) === "deadline");
+		const remedy = isToBlame && routes.noteFailure(model, protocol, native.reason);
+		return declined([line.describe(native.reason), remedy].filter(Boolean).join(". "));
 	};
 
-	const half = plan.native.type === "wanted" ? learnFromNative(plan.native.adapter.id) : plan.native;
-	const work = Promise.all([text, half]).then(([summary, native]): Result => {
+	const work = make(plan, gatherSource(owners, snapshot, plan, line), line).then((made): Result => {
+		const native = plan.native.type === "wanted" ? learnFrom(made, plan.native.adapter.id) : plan.native;
+		if (made.summary.status === "rejected") throw made.summary.reason;
+		// Once the old checkpoint has been refused, the summary comes from a transcript and owes it nothing.
+		const covered = { ...coverage, onCheckpoint: coverage.onCheckpoint && native !== REFUSED };
 		const usages = { nativeUsage: line.billed("native"), portableUsage: line.billed("portable") };
-		return { coverage, summary, native, ...usages, elapsedMs: Date.now() - start };
+		return { coverage: covered, summary: made.summary.value, native, ...usages, elapsedMs: Date.now() - start };
 	});
 	slot.start({ coverage, payload: plan.turn?.payload, isAskedFor }, line, work);
 }

@@ -4,12 +4,20 @@ import { makeCheckpoint, type Native } from "./checkpoint.ts";
 import type { Source } from "./source.ts";
 import { makeSummary } from "./summary.ts";
 
-/** Makes the summary and, if one is ordered, the checkpoint. The summary is the base: without it, all work stops. */
-export function make(order: Order, source: Source, line: Line): [Promise<string>, Promise<Native> | undefined] {
+export interface Made {
+	summary: PromiseSettledResult<string>;
+	/** Fulfilled with nothing if no checkpoint was ordered. */
+	native: PromiseSettledResult<Native | undefined>;
+}
+
+/** Makes the summary and, beside it, the checkpoint. The summary is the base: without it, all work stops. */
+export async function make(order: Order, source: Source, line: Line): Promise<Made> {
 	const wanted = order.native.type === "wanted" ? order.native : undefined;
 	const checkpoint = wanted && makeCheckpoint({ ...order, ...wanted }, source, line);
 	const withOwnText = wanted?.adapter.summary.kind === "own" ? checkpoint : undefined;
-	const summary = line.race(makeSummary(order, source, line, withOwnText));
-	summary.catch(() => line.stop());
-	return [summary, checkpoint];
+	const text = line.race(makeSummary(order, source, line, withOwnText));
+	text.catch(() => line.stop());
+	// Each half runs to its end, so that what it costs is known.
+	const [summary, native] = await Promise.allSettled([text, checkpoint]);
+	return { summary, native };
 }

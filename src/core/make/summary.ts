@@ -11,6 +11,8 @@ import { withoutRecord } from "./record.ts";
 import type { Source, SourceRequest } from "./source.ts";
 import { asMessage, checkSummary, summariseTranscript } from "./transcript.ts";
 
+type Asking = Order & { appender: Appender };
+
 const ROOM_FOR_SUMMARY = 16_000;
 const ROOM_FOR_INSTRUCTION = 2000;
 
@@ -25,7 +27,7 @@ export async function makeSummary(order: Order, source: Source, line: Line, own?
 	if (request && appender && writer.type === "declined") {
 		const previousSummary = lacksSummary ? source.previousSummary : undefined;
 		const instruction = summaryInstruction({ previousSummary, instructions });
-		const summary = await askAfter(request, instruction, { ...order, ...appender }, line).catch(unlessFinal);
+		const summary = await askAfter(request, instruction, { ...order, appender }, line).catch(unlessFinal);
 		if (summary) return summary;
 	}
 
@@ -45,10 +47,10 @@ function unlessFinal(error: unknown): undefined {
 }
 
 /** The same request with one instruction more, so the model reads everything in full, from the cache. */
-async function askAfter(request: SourceRequest, text: string, order: Order & Appender, line: Line): Promise<string> {
-	const { model, requestTokens } = order;
+async function askAfter(request: SourceRequest, text: string, order: Asking, line: Line): Promise<string> {
+	const { model, requestTokens, appender } = order;
 	const connection = await line.connect(model);
 	const room = Math.min(ROOM_FOR_SUMMARY, model.maxTokens, model.contextWindow - requestTokens - ROOM_FOR_INSTRUCTION);
-	const payload = withOutputCapOfAtLeast(order.append(request.payload, text, connection.route), Math.floor(room));
+	const payload = withOutputCapOfAtLeast(appender.append(request.payload, text, connection.route), Math.floor(room));
 	return checkSummary(await askModel(line, connection, { ...request, payload }));
 }
