@@ -1,6 +1,6 @@
 import { convertToLlm } from "@earendil-works/pi-coding-agent";
 import { isFinishedReply, type Step } from "../../storage/branch.ts";
-import { estimateSteps } from "../../tokens.ts";
+import { estimateMessage } from "../../tokens.ts";
 
 /** A place to divide the conversation: everything before `index` is compacted, and the rest stays verbatim. */
 export interface Cut {
@@ -11,28 +11,20 @@ export interface Cut {
 	tailTokens: number;
 }
 
-/** For each index, the end included: does every tool result from there on have its call from there on? */
-export function findWholeCuts(steps: readonly Step[]): boolean[] {
-	const orphans = findOrphans(steps);
-	const unmatched = new Set<string>();
-	let holdsOrphan = false;
-	const isWhole = steps.toReversed().map((step) => {
-		holdsOrphan ||= orphans.has(step);
-		if (step.message.role === "toolResult") unmatched.add(step.message.toolCallId);
-		for (const id of callsOf(step.message)) unmatched.delete(id);
-		return unmatched.size === 0 && !holdsOrphan;
-	});
-	return [...isWhole.reverse(), true];
-}
-
 /** Every cut that parts no result from its call, earliest first. The last keeps nothing. */
 export function listCuts(steps: readonly Step[]): Cut[] {
-	let tailTokens = estimateSteps(steps);
-	return findWholeCuts(steps).flatMap((isWhole, index) => {
-		const cut = { index, firstKeptEntryId: steps[index]?.id, tailTokens };
-		tailTokens -= estimateSteps(steps.slice(index, index + 1));
-		return isWhole ? [cut] : [];
-	});
+	const orphans = findOrphans(steps);
+	const unmatched = new Set<string>();
+	const cuts: Cut[] = [{ index: steps.length, firstKeptEntryId: undefined, tailTokens: 0 }];
+	let tailTokens = 0;
+	for (const [index, step] of [...steps.entries()].reverse()) {
+		if (orphans.has(step)) break;
+		tailTokens += estimateMessage(step.message);
+		if (step.message.role === "toolResult") unmatched.add(step.message.toolCallId);
+		for (const id of callsOf(step.message)) unmatched.delete(id);
+		if (unmatched.size === 0) cuts.push({ index, firstKeptEntryId: step.id, tailTokens });
+	}
+	return cuts.reverse();
 }
 
 /** A damaged session can hold a result that does not follow its call, which no provider accepts. */

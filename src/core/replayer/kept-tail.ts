@@ -1,6 +1,6 @@
 import type { AgentMessage } from "@earendil-works/pi-agent-core";
 import { type Branch, isConversation, stepsOf } from "../../storage/branch.ts";
-import { findWholeCuts } from "../policy/cut.ts";
+import { listCuts } from "../policy/cut.ts";
 
 /** For each message of a request, whether the newest compaction kept it. */
 function findKept(branch: Branch, messages: AgentMessage[]): boolean[] {
@@ -15,7 +15,8 @@ function findKept(branch: Branch, messages: AgentMessage[]): boolean[] {
 /** `undefined` if that would part a tool result from its call. */
 export function withoutKeptTail(branch: Branch, messages: AgentMessage[]): AgentMessage[] | undefined {
 	const steps = stepsOf(branch).filter(isConversation);
-	if (!findWholeCuts(steps)[steps.filter((step) => step.kept).length]) return undefined;
+	const keptCount = steps.filter((step) => step.kept).length;
+	if (!listCuts(steps).some(({ index }) => index === keptCount)) return undefined;
 	const isKept = findKept(branch, messages);
 	return messages.filter((_, index) => !isKept[index]);
 }
