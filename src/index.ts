@@ -56,7 +56,9 @@ export default function providerCompaction(pi: ExtensionAPI): void {
 	// Pi runs the payload hooks, around which the core works, only if there is one.
 	pi.on("before_provider_request", () => undefined);
 	pi.on("provider_stream_event", ({ data }) => loaded()?.owners.observer.noteStreamEvent(data));
-	pi.on("message_start", ({ message }) => loaded()?.owners.observer.noteBegun(message));
+	pi.on("message_start", ({ message }) => {
+		if (message.role === "assistant") loaded()?.owners.observer.noteReplyBegun();
+	});
 	pi.on("message_end", ({ message }) => (message.role === "assistant" ? loaded()?.afterReply(message) : undefined));
 	pi.on("agent_end", () => loaded()?.confirmTurnEnd());
 	pi.on("agent_settled", async () => current?.loaded && (await savings()).noticeSavings(current.loaded.owners));

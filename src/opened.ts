@@ -1,10 +1,9 @@
 import type { ExtensionAPI, ExtensionContext, SessionStartEvent } from "@earendil-works/pi-coding-agent";
 import { ADAPTER_CHANNEL } from "./contract.ts";
 import { Host } from "./core/host/host.ts";
-import type { Orchestrator } from "./core/orchestrator.ts";
+import type { Orchestrator, RecallTool } from "./core/orchestrator.ts";
 import type { Recent } from "./core/registry/routes.ts";
 import { findMissingDependency, lazy } from "./lazy.ts";
-import type { Recall } from "./recall/tool.ts";
 import { findRival } from "./settings/rivals.ts";
 import { createNotices } from "./ui/notices.ts";
 
@@ -21,18 +20,19 @@ export class Opened {
 	readonly ready: Promise<void>;
 	loaded: Orchestrator | undefined;
 	readonly #registry = lazy(async () => new (await import("./core/registry/registry.ts")).Registry());
-	readonly #recall: Recall;
+	readonly #recall: RecallTool;
 	readonly #isNewBranch: boolean;
 
-	constructor(pi: ExtensionAPI, ctx: ExtensionContext, recall: Recall, reason?: SessionStartEvent["reason"]) {
+	constructor(pi: ExtensionAPI, ctx: ExtensionContext, recall: RecallTool, reason?: SessionStartEvent["reason"]) {
 		if (reason === "startup" || reason === "reload") recentByRoute.clear();
 		this.host = new Host(pi, ctx, createNotices, async () => (await this.#registry()).ids);
 		this.#recall = recall;
 		this.#isNewBranch = reason === "fork";
-		this.ready = this.#setUp(this.host);
+		this.ready = this.#setUp();
 	}
 
 	async core(): Promise<Orchestrator> {
+		if (this.loaded) return this.loaded;
 		const [{ Orchestrator }, registry] = await Promise.all([coreModule(), this.#registry(), this.ready]);
 		const given = { host: this.host, registry, recentByRoute };
 		this.loaded ??= new Orchestrator(given, this.#recall, this.#isNewBranch);
@@ -44,7 +44,8 @@ export class Opened {
 		this.host.close();
 	}
 
-	async #setUp(host: Host): Promise<void> {
+	async #setUp(): Promise<void> {
+		const { host } = this;
 		const report = host.notices.warnOnce;
 		const offers: Promise<void>[] = [];
 		const register = (adapter: unknown): void =>

@@ -25,9 +25,10 @@ import { noteReply, sendTurn } from "./turns.ts";
 
 /** What a compaction needs to know of the recall tool. */
 export interface RecallTool {
+	/** Whether the model will have the tool once the branch has a compaction. */
 	isOffered(): boolean;
-	/** Pi fires no event for an entry that is added at the end of a turn. */
-	sync(ctx: ExtensionContext, options: { isCompacting: boolean }): void;
+	/** Turns it on or off. `isCompacting` counts an entry at the end of a turn, for which Pi fires no event. */
+	sync(ctx: ExtensionContext, options?: { isCompacting?: boolean }): void;
 }
 
 type Apply = Extract<Decision, { type: "apply" }>;
@@ -127,7 +128,7 @@ export class Orchestrator {
 		if (slot.state.type !== "offered") return;
 		if (host.branch.compaction?.details === slot.state.details) await confirm(this.owners);
 		else slot.drop("Pi did not save it");
-		this.#recall.sync(host.ctx, { isCompacting: false });
+		this.#recall.sync(host.ctx);
 	}
 
 	/** Pi's context throws once the session is gone, so everything that is owed to it is written now. */

@@ -37,10 +37,11 @@ export function startJob(owners: Owners, snapshot: Snapshot, plan: Plan, isAsked
 	const learnFrom = ({ summary, native }: Made, protocol: string): Result["native"] => {
 		if (host.isClosed) return declined();
 		if (native.status === "fulfilled") {
-			const checkpoint = native.value?.checkpoint;
-			const tokens = Math.min(checkpoint?.tokens ?? 0, line.billed("native")?.output ?? 0);
+			if (!native.value) return declined();
+			const { checkpoint } = native.value;
+			const tokens = Math.min(checkpoint.tokens, line.billed("native")?.output ?? 0);
 			routes.noteCheckpoint(model, protocol, tokens, carried !== undefined);
-			return checkpoint ? { type: "checkpoint", checkpoint } : declined();
+			return { type: "checkpoint", checkpoint };
 		}
 		if (kindOf(native.reason) === "refused") {
 			replayer.retireRefused(snapshot.compacted?.entry.id, model);

@@ -1,19 +1,13 @@
-import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
+import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
 import { Type } from "typebox";
+import type { RecallTool } from "../core/orchestrator.ts";
 import { lazy } from "../lazy.ts";
 import { readBranch } from "../storage/branch.ts";
 import { renderCall, renderResult, TOOL_NAME } from "./row.ts";
 
-export interface Recall {
-	/** Turns the tool on or off. `isCompacting` counts a compaction that is about to be committed. */
-	sync(ctx: ExtensionContext, options?: { isCompacting?: boolean }): void;
-	/** Whether the model will have the tool once the branch has a compaction. */
-	isOffered(): boolean;
-}
-
 const answers = lazy(() => import("./answer.ts"));
 
-export function registerRecall(pi: ExtensionAPI, isEnabled: () => boolean): Recall {
+export function registerRecall(pi: ExtensionAPI, isEnabled: () => boolean): RecallTool {
 	// No `promptSnippet` or `promptGuidelines`: a changed system prompt costs Claude its kept thinking.
 	pi.registerTool({
 		name: TOOL_NAME,
@@ -39,7 +33,7 @@ export function registerRecall(pi: ExtensionAPI, isEnabled: () => boolean): Reca
 	// Pi does not list a tool that the command line rules out.
 	const isOffered = (): boolean => isEnabled() && pi.getAllTools().some(({ name }) => name === TOOL_NAME);
 
-	const sync: Recall["sync"] = (ctx, { isCompacting = false } = {}) => {
+	const sync: RecallTool["sync"] = (ctx, { isCompacting = false } = {}) => {
 		const isWanted = (isCompacting || readBranch(ctx.sessionManager).compaction !== undefined) && isOffered();
 		const active = pi.getActiveTools();
 		if (isWanted === active.includes(TOOL_NAME)) return;

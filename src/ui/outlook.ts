@@ -1,3 +1,4 @@
+import { Line } from "../core/line/line.ts";
 import { chooseMaker } from "../core/make/checkpoint.ts";
 import type { Owners } from "../core/owners.ts";
 import { describeUnusable, fitWriter } from "../core/policy/compaction-model.ts";
@@ -54,10 +55,12 @@ export async function describeWriter({ connector }: Owners, snapshot: Snapshot):
 	const subject = `compactionModel "${settings.compactionModel}"`;
 	if (native.type === "declined") return [`${subject} writes the summary`];
 
+	const line = new Line(connector, model);
 	// The compaction itself reports a connection that fails, without its secrets.
-	const maker = await chooseMaker({ model, writer }, native.adapter, connector).catch(() => undefined);
+	const maker = await chooseMaker({ model, writer }, native.adapter, line).catch(() => undefined);
+	line.stop();
 	if (!maker) return [`${subject} could not be connected to`];
-	if (maker === writer.model) return [`${subject} writes the summary and makes the checkpoint`];
+	if (maker.model === writer.model) return [`${subject} writes the summary and makes the checkpoint`];
 	const problem = "cannot make this route's checkpoint";
 	return native.adapter.summary.kind === "own"
 		? [describeUnusable(snapshot, problem)]

@@ -1,13 +1,12 @@
 import type { Adapter, CompactionRequest, Validation } from "../../contract.ts";
 import { Failure } from "../../failure.ts";
 import { findMismatch } from "../../identity/identity.ts";
-import { type PiModel, routeOf } from "../../identity/route.ts";
 import { lazy } from "../../lazy.ts";
 import { withTypedPromptsOnly } from "../../protocols/responses-window.ts";
 import type { StoredCheckpoint } from "../../storage/details.ts";
 import { priced } from "../../usage.ts";
 import { captureRequest } from "../line/capture.ts";
-import type { Connector } from "../line/connector.ts";
+import type { Connection } from "../line/connection.ts";
 import type { Line } from "../line/line.ts";
 import { textFailure } from "../line/provider-failure.ts";
 import { acceptsPayloadOf } from "../policy/compaction-model.ts";
@@ -33,11 +32,11 @@ async function requestCheckpoint(order: NativeOrder, source: Source, line: Line,
 	const { adapter, instructions, maxTokens, density } = order;
 	const turn = await source.request;
 	if (!turn) throw new Failure("local", "there is no request to compact");
-	const connection = await line.connect(await chooseMaker(order, adapter, line.connector));
+	const connection = await chooseMaker(order, adapter, line);
 	const { model, route } = connection;
 	const { identity, wireModel } = await line.connector.identify(connection, adapter);
-	const payload = wireModel === undefined ? turn.payload : { ...turn.payload, model: wireModel };
-	const ordinary = await captureRequest(connection, turn.messages, { onPayload: () => ({ ...payload }) });
+	const payload = { ...turn.payload, ...(wireModel !== undefined && { model: wireModel }) };
+	const ordinary = await captureRequest(connection, turn.messages, { onPayload: () => payload });
 	const built = adapter.buildRequest(ordinary.request, { instructions, route });
 	if (URL.parse(built.url)?.origin !== new URL(ordinary.request.url).origin) {
 		throw new Failure("route", `adapter "${adapter.id}" aimed its request at another origin`);
@@ -73,11 +72,14 @@ async function requestCheckpoint(order: NativeOrder, source: Source, line: Line,
 type Models = Pick<Order, "model" | "writer">;
 
 /** `compactionModel` makes the checkpoint only if it can take the request and the session's model can read the result. */
-export async function chooseMaker({ model, writer }: Models, adapter: Adapter, connector: Connector): Promise<PiModel> {
-	if (writer.type === "declined" || !acceptsPayloadOf(writer.model, model)) return model;
-	if ("reason" in adapter.claims(routeOf(connector.host.ctx.modelRegistry, writer.model))) return model;
-	const [issuer, reader] = [await connector.lookUp(writer.model, adapter), await connector.lookUp(model, adapter)];
-	return findMismatch(issuer.identity, reader.identity) ? model : writer.model;
+export async function chooseMaker({ model, writer }: Models, adapter: Adapter, line: Line): Promise<Connection> {
+	const own = await line.connect(model);
+	if (writer.type === "declined" || !acceptsPayloadOf(writer.model, model)) return own;
+	const other = await line.connect(writer.model);
+	if ("reason" in adapter.claims(other.route)) return own;
+	const { connector } = line;
+	const [issuer, reader] = await Promise.all([connector.identify(other, adapter), connector.identify(own, adapter)]);
+	return findMismatch(issuer.identity, reader.identity) ? own : other;
 }
 
 /** The provider has counted what it wrote. An adapter can only estimate the text that is kept beside that. */

@@ -80,8 +80,8 @@ export class Observer {
 		this.systemPrompt = this.#host.ctx.getSystemPrompt();
 	}
 
-	noteBegun({ role }: { role: string }): void {
-		if (this.#open && role === "assistant") this.#open.hasReplyBegun = true;
+	noteReplyBegun(): void {
+		if (this.#open) this.#open.hasReplyBegun = true;
 	}
 
 	noteStreamEvent(event: unknown): void {
@@ -98,8 +98,10 @@ export class Observer {
 		this.#latest = compare(steps, sent, getsImages(answering, sent.blockedImages));
 		this.#mark("hidden", this.#latest.altered);
 		this.#mark("shown", this.#latest.unaltered);
-		const turn = { ...sent, payload: asAnswered(sent.payload, lastEvent), reply, position: estimateSteps(steps) };
-		if (isFinishedReply(reply)) this.#remember(turn, this.#latest.characters);
+		if (isFinishedReply(reply)) {
+			const turn = { ...sent, payload: asAnswered(sent.payload, lastEvent), reply, position: estimateSteps(steps) };
+			this.#remember(turn, this.#latest.characters);
+		}
 		return sent;
 	}
 
