@@ -3,7 +3,7 @@ import { createRequire } from "node:module";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 
-const DEPENDENCIES = ["ky", "eventsource-parser", "jsonc-parser", "fastest-levenshtein"];
+const DEPENDENCIES = ["ky", "eventsource-parser", "jsonc-parser", "fastest-levenshtein", "porter2"];
 const REMEDY = `a dependency is missing; run "npm install" in ${fileURLToPath(new URL("..", import.meta.url))}`;
 
 let queue: Promise<unknown> = Promise.resolve();

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { describe, test } from "node:test";
-import { EXTENSION, hasTmux, RpcPi, runPi, startHome, TerminalPi, WORK_TOOL } from "./support/cli.ts";
+import { EXTENSION, lacksTmux, RpcPi, runPi, startHome, TerminalPi, WORK_TOOL } from "./support/cli.ts";
 import { assertOnCheckpoint, assertOnSummary, factsOf } from "./support/expect.ts";
 import { MAIN_ROUTES } from "./support/routes.ts";
 import { until } from "./support/until.ts";
@@ -122,7 +122,7 @@ describe("RPC mode", () => {
 	});
 });
 
-describe("the terminal", { skip: !hasTmux() && "tmux is not installed" }, () => {
+describe("the terminal", { skip: lacksTmux() }, () => {
 	async function start(t, prompt) {
 		const { home, emulator, cleanUp } = await startHome(t);
 		const pi = new TerminalPi(home, [...ARGS, prompt], 80);

@@ -1,11 +1,11 @@
 import assert from "node:assert/strict";
 import { describe, test } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
-import { EXTENSION, hasTmux, startHome, TerminalPi, WORK_TOOL } from "./support/cli.ts";
+import { EXTENSION, lacksTmux, startHome, TerminalPi, WORK_TOOL } from "./support/cli.ts";
 import { startCompacted } from "./support/pi.ts";
 import { assertRecalls, providerError } from "./support/requests.ts";
 
-describe("in the terminal, a notice outlasts Pi's redrawing of the chat", { skip: !hasTmux() && "no tmux" }, () => {
+describe("in the terminal, a notice outlasts Pi's redrawing of the chat", { skip: lacksTmux() }, () => {
 	async function start(t, settings) {
 		const { home, emulator, cleanUp } = await startHome(t, { settings });
 		const pi = new TerminalPi(home, [...WORK_TOOL, ...EXTENSION, "[step 0 of 4 size 12000]"], 200);

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { describe, test } from "node:test";
 import { SessionManager } from "@earendil-works/pi-coding-agent";
-import { EXTENSION, hasTmux, RpcPi, runPi, startHome, TerminalPi, WORK_TOOL } from "./support/cli.ts";
+import { EXTENSION, lacksTmux, RpcPi, runPi, startHome, TerminalPi, WORK_TOOL } from "./support/cli.ts";
 import { assistant, exchange, user } from "./support/history.ts";
 import { startCompacted, startPi } from "./support/pi.ts";
 import { readIn, refusals } from "./support/requests.ts";
@@ -132,7 +132,7 @@ describe("the command line", () => {
 	});
 });
 
-test("its row in the terminal is two lines, and expands to plain text", { skip: !hasTmux() }, async (t) => {
+test("its row in the terminal is two lines, and expands to plain text", { skip: lacksTmux() }, async (t) => {
 	const { home, cleanUp } = await startHome(t);
 	const text = "An albatross \x1b[2J\x1b]0;taken\x07**flew** by.";
 	const pi = new TerminalPi(home, [...EXTENSION, ...savedSession(home, { text }), asking({ query: "albatross" })], 80);

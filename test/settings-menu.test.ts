@@ -7,7 +7,7 @@ import { initTheme, ProjectTrustStore } from "@earendil-works/pi-coding-agent";
 import * as fc from "fast-check";
 import { parse } from "jsonc-parser";
 import { writeSetting } from "../src/settings/write.ts";
-import { CHECKOUT, EXTENSION, hasTmux, runPi, startHome, TerminalPi } from "./support/cli.ts";
+import { CHECKOUT, EXTENSION, lacksTmux, runPi, startHome, TerminalPi } from "./support/cli.ts";
 import { startPi } from "./support/pi.ts";
 import { until } from "./support/until.ts";
 
@@ -173,7 +173,7 @@ test("without a terminal UI it prints the path", async (t) => {
 });
 
 test("in a terminal, Pi lists the extension by its folder's name and the menu works", {
-	skip: !hasTmux(),
+	skip: lacksTmux(),
 }, async (t) => {
 	const { home, cleanUp } = await startHome(t);
 	const installed = join(home.root, "pi-provider-compaction");

@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { describe, test } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
 import { SessionManager } from "@earendil-works/pi-coding-agent";
-import { EXTENSION, hasTmux, startHome, TerminalPi, WORK_TOOL } from "./support/cli.ts";
+import { EXTENSION, lacksTmux, startHome, TerminalPi, WORK_TOOL } from "./support/cli.ts";
 import { exchange } from "./support/history.ts";
 import { ledgerOf } from "./support/reports.ts";
 import { providerError } from "./support/requests.ts";
@@ -27,7 +27,7 @@ const statusLine = (text) => new RegExp(`\\n${text}\\s*$`);
 const between = (screen, first, last) => screen.slice(screen.indexOf(first), screen.indexOf(last)).trimEnd();
 
 for (const columns of [80, 200]) {
-	describe(`at ${columns} columns`, { skip: !hasTmux() && "tmux is not installed" }, () => {
+	describe(`at ${columns} columns`, { skip: lacksTmux() }, () => {
 		test("the status line is right straight after a resume, /reload and /fork", async (t) => {
 			const { open } = await startTerminal(t, columns);
 			await (await open("[step 0 of 15 size 12000]", "First of two.")).shows(/First of two.*Done.*compaction ready/s);

@@ -1,4 +1,4 @@
-import { execFile, execFileSync, spawn } from "node:child_process";
+import { execFile, execFileSync, spawn, spawnSync } from "node:child_process";
 import { once } from "node:events";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
@@ -88,12 +88,9 @@ export class RpcPi {
 	}
 }
 
-export function hasTmux() {
-	try {
-		return Boolean(execFileSync("tmux", ["-V"]));
-	} catch {
-		return false;
-	}
+/** A reason to skip a test of the terminal. CI may skip nothing, so there the test runs and fails. */
+export function lacksTmux() {
+	return !process.env.CI && spawnSync("tmux", ["-V"]).status !== 0 && "tmux is not installed";
 }
 
 /** Pi's terminal UI, in a tmux server of its own. */
