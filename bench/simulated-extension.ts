@@ -1,8 +1,8 @@
 /** The real `decide` and `buildEntry`, with the orchestrator's part played against a simulated Pi. */
-import { buildEntry } from "../src/core/make/entry.ts";
+import { buildEntry } from "../src/core/compaction/entry.ts";
 import { decide } from "../src/core/policy/decide.ts";
 import { readSituation } from "../src/core/policy/situation.ts";
-import { limitOf, maxLead } from "../src/core/policy/sizes.ts";
+import { limitOf, maxHeadStart } from "../src/core/policy/sizes.ts";
 import { Registry } from "../src/core/registry/registry.ts";
 import { modelName } from "../src/identity/route.ts";
 import { DEFAULT_SETTINGS } from "../src/settings/settings.ts";
@@ -16,7 +16,7 @@ const EMPTY = { type: "empty" };
 /** One account, and no other extension. */
 const UNDISTURBED = {
 	identity: { provider: "", api: "", digests: {} },
-	writer: { type: "declined" },
+	compactionModel: { type: "declined" },
 	hiddenIds: new Set(),
 	hasSeenTurn: true,
 	seesFinalForm: true,
@@ -33,7 +33,7 @@ export class SimulatedExtension {
 		const { provider, api, id: modelId } = pi.model;
 		const route = { provider, api, modelId, subscription: setup.route === "codex" };
 		const settings = { ...DEFAULT_SETTINGS, ...setup.settings };
-		const native = new Registry().maker(route, settings.protocol);
+		const native = new Registry().forCompacting(route, settings.protocol);
 		const { threshold, keepRecentTokens } = pi;
 		const compactAt = settings.compactAt && settings.compactAt < threshold ? settings.compactAt : undefined;
 		const limits = { autoCompacts: true, threshold, keepRecentTokens, compactAt };
@@ -41,10 +41,10 @@ export class SimulatedExtension {
 	}
 
 	afterReply(turn) {
-		this.#turns.push({ ...turn, branch: { entries: [{ id: turn.leafId }] }, carried: this.#carried, payload: {} });
+		this.#turns.push({ ...turn, branch: { entries: [{ id: turn.leafId }] }, replayed: this.#replayed, payload: {} });
 		// Nothing starts before this, and reading the situation is most of the simulation's work.
 		const { threshold, keepRecentTokens } = this.limits;
-		const earliest = Math.min(threshold - maxLead(threshold), limitOf(this.limits) - 2 * keepRecentTokens);
+		const earliest = Math.min(threshold - maxHeadStart(threshold), limitOf(this.limits) - 2 * keepRecentTokens);
 		if (this.pi.contextTokens >= earliest) this.#act({ type: "reply", mayBeLast: false });
 	}
 
@@ -58,7 +58,7 @@ export class SimulatedExtension {
 		return this.#act({ type: "asked", reason: "threshold", branchEntries, preparation: { firstKeptEntryId } });
 	}
 
-	get #carried() {
+	get #replayed() {
 		if (!this.pi.compactions.at(-1)?.hasCheckpoint) return undefined;
 		return { adapter: this.native.adapter, checkpoint: this.#checkpointInUse, besideSummary: false };
 	}
@@ -75,30 +75,30 @@ export class SimulatedExtension {
 			now: pi.provider.now,
 			lastRequestAt: pi.provider.lastRequestAt,
 			turns: this.#turns,
-			carried: this.#carried,
+			replayed: this.#replayed,
 			lastCheckpointTokens: this.#lastCheckpointTokens,
 		};
 	}
 
-	#act(occasion) {
+	#act(trigger) {
 		const { provider } = this.pi;
 		if (this.#slot.type === "running" && provider.now >= this.#slot.doneAt) this.#slot.type = "ready";
 		const snapshot = this.#snapshot();
-		const decision = decide(snapshot, this.#slot, occasion);
+		const decision = decide(snapshot, this.#slot, trigger);
 		switch (decision.type) {
 			case "apply":
 				this.#apply(decision.result, snapshot);
 				return true;
 			case "start":
-				this.#slot = this.#start(decision.plan, snapshot, occasion.type === "asked");
-				return occasion.type === "asked" && this.#act(occasion);
+				this.#slot = this.#start(decision.plan, snapshot, trigger.type === "asked");
+				return trigger.type === "asked" && this.#act(trigger);
 			case "drop":
 				this.#slot = EMPTY;
-				return this.#act(occasion);
+				return this.#act(trigger);
 			case "wait":
-				if (occasion.type !== "asked") return false;
+				if (trigger.type !== "asked") return false;
 				provider.pass(this.#slot.doneAt - provider.now);
-				return this.#act(occasion);
+				return this.#act(trigger);
 			case "leave":
 				return false;
 			default:
@@ -112,7 +112,7 @@ export class SimulatedExtension {
 		const isOwnSummary = wanted?.adapter.summary.kind === "own";
 		if (wanted) provider.resend("native", plan, 0, isOwnSummary ? SIZES.summary : SIZES.checkpoint);
 		// Where a checkpoint stands in for the last summary, the instruction brings that summary along.
-		const instruction = SIZES.instruction + (snapshot.carried ? SIZES.summary : 0);
+		const instruction = SIZES.instruction + (snapshot.replayed ? SIZES.summary : 0);
 		if (plan.appender && !isOwnSummary) provider.resend("summary", plan, instruction, SIZES.summary);
 		else if (!isOwnSummary) {
 			const cut = snapshot.steps.findIndex(({ id }) => id === plan.firstKeptEntryId);
@@ -125,7 +125,7 @@ export class SimulatedExtension {
 			leafId: manager.getLeafId(),
 			firstKeptEntryId: plan.firstKeptEntryId,
 			tokens: plan.requestTokens - snapshot.promptTokens,
-			onCheckpoint: Boolean(snapshot.carried),
+			onCheckpoint: Boolean(snapshot.replayed),
 			blockedImages: false,
 		};
 		const native = wanted ? this.#checkpoint(wanted, plan.firstKeptEntryId) : plan.native;

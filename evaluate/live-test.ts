@@ -1,7 +1,7 @@
 import { readFileSync, writeFileSync } from "node:fs";
 import { fauxAssistantMessage } from "@earendil-works/pi-ai";
 import { type CompactionEntry, parseSessionEntries } from "@earendil-works/pi-coding-agent";
-import { recordsOf } from "../src/storage/records.ts";
+import { notesOf } from "../src/storage/notes.ts";
 import type { Arm } from "./arms.ts";
 import { makeConversation, userMessage } from "./conversation.ts";
 import { quizPrompt, readAnswers } from "./quiz.ts";
@@ -54,7 +54,7 @@ export async function* runLiveTest(bench: Bench, arm: Arm, seed: number): AsyncG
 	const healed: Judge = async (session) => {
 		// A refusal in words that no adapter knows heals at the second try.
 		const problem = await askForCode(session).catch(() => askForCode(session));
-		return recordsOf(session.branch, "retired").length > 0 ? problem : "the damaged checkpoint was not refused";
+		return notesOf(session.branch, "retired").length > 0 ? problem : "the damaged checkpoint was not refused";
 	};
 
 	yield await check("restart", (entry) => entry, askForCode, "a new session on the saved file knew the planted value");

@@ -1,12 +1,12 @@
 import { type ExtensionAPI, type ExtensionContext, VERSION } from "@earendil-works/pi-coding-agent";
-import { COMMAND } from "./core/host/host.ts";
-import { exposeRunners } from "./core/host/runner.ts";
 import type { Orchestrator } from "./core/orchestrator.ts";
+import { COMMAND } from "./core/pi/host.ts";
+import { exposeRunners } from "./core/pi/runner.ts";
 import { lazy } from "./lazy.ts";
 import { Opened } from "./opened.ts";
 import { registerRecall } from "./recall/tool.ts";
 import type { Branch } from "./storage/branch.ts";
-import { recordsOf } from "./storage/records.ts";
+import { notesOf } from "./storage/notes.ts";
 import { createNotices } from "./ui/notices.ts";
 
 const OLDEST_PI = "1.9.1";
@@ -45,33 +45,41 @@ export default function providerCompaction(pi: ExtensionAPI): void {
 	pi.on("before_agent_start", (_event, ctx) => session(ctx).ready);
 	pi.on("turn_start", async (_event, ctx) => (await core(ctx)).beforeTurn());
 	pi.on("context_with_system", async ({ messages }, ctx) => {
-		const { replayer, observer } = (await core(ctx)).owners;
+		const { replayer, observer } = (await core(ctx)).services;
 		return { messages: await replayer.adaptContext(messages, observer.model) };
 	});
 	pi.on("before_provider_headers", async ({ headers }, ctx) => {
-		const { replayer, observer } = (await core(ctx)).owners;
+		const { replayer, observer } = (await core(ctx)).services;
 		replayer.correctHeaders(headers, observer.model);
 		observer.noteHeaders(headers);
 	});
 	// Pi runs the payload hooks, around which the core works, only if there is one.
 	pi.on("before_provider_request", () => undefined);
-	pi.on("provider_stream_event", ({ data }) => loaded()?.owners.observer.noteStreamEvent(data));
+	pi.on("input", async (event, ctx) => (await core(ctx)).services.observer.noteInput(event));
+	pi.on("provider_stream_event", ({ data }) => loaded()?.services.observer.noteStreamEvent(data));
 	pi.on("message_start", ({ message }) => {
-		if (message.role === "assistant") loaded()?.owners.observer.noteReplyBegun();
+		if (message.role === "assistant") loaded()?.services.observer.noteReplyBegun();
 	});
-	pi.on("message_end", ({ message }) => (message.role === "assistant" ? loaded()?.afterReply(message) : undefined));
+	pi.on("message_end", ({ message }) => {
+		if (message.role === "user") return loaded()?.services.observer.notePrompt(message);
+		return message.role === "assistant" ? loaded()?.afterReply(message) : undefined;
+	});
 	pi.on("agent_end", () => loaded()?.confirmTurnEnd());
-	pi.on("agent_settled", async () => current?.loaded && (await savings()).noticeSavings(current.loaded.owners));
+	pi.on("agent_settled", async () => current?.loaded && (await savings()).noticeSavings(current.loaded.services));
 
 	pi.on("session_before_compact", async (event, ctx) => (await core(ctx)).whenAsked(event));
 	pi.on("session_compact", async (_event, ctx) => (await core(ctx)).afterAsked({ wasSaved: true }));
 	pi.on("session_compact_failed", () => loaded()?.afterAsked({ wasSaved: false }));
 
 	// After our own handlers, so that the tool's find the settings loaded.
-	const recall = registerRecall(pi, () => {
-		const settings = current?.host.settings;
-		return settings?.recall === true && settings.protocol !== "none";
-	});
+	const recall = registerRecall(
+		pi,
+		async (ctx) => (await core(ctx)).services.screen,
+		() => {
+			const settings = current?.host.settings;
+			return settings?.recall === true && settings.protocol !== "none";
+		},
+	);
 	pi.registerCommand(COMMAND, {
 		description: "Show how this conversation is compacted, search it, check the route, or change settings",
 		getArgumentCompletions: async (prefix) => (await command()).complete(prefix),
@@ -81,5 +89,5 @@ export default function providerCompaction(pi: ExtensionAPI): void {
 
 /** Whether the status line has something to say before the first turn. */
 function hasStatus({ compaction, entries }: Branch): boolean {
-	return compaction !== undefined || recordsOf(entries, "prepared").length > 0;
+	return compaction !== undefined || notesOf(entries, "prepared").length > 0;
 }

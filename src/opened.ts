@@ -1,7 +1,7 @@
 import type { ExtensionAPI, ExtensionContext, SessionStartEvent } from "@earendil-works/pi-coding-agent";
 import { ADAPTER_CHANNEL } from "./contract.ts";
-import { Host } from "./core/host/host.ts";
 import type { Orchestrator, RecallTool } from "./core/orchestrator.ts";
+import { Host } from "./core/pi/host.ts";
 import type { Recent } from "./core/registry/routes.ts";
 import { findMissingDependency, lazy } from "./lazy.ts";
 import { findRival } from "./settings/rivals.ts";

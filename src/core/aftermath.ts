@@ -5,12 +5,12 @@ import { readCompacted } from "../storage/compacted.ts";
 import type { Details } from "../storage/details.ts";
 import { type Declined, declined, type Result } from "../storage/result.ts";
 import { isObject } from "../strings.ts";
-import type { Host } from "./host/host.ts";
-import type { Owners } from "./owners.ts";
+import type { Host } from "./pi/host.ts";
+import type { Services } from "./services.ts";
 import { currentSituation } from "./take-snapshot.ts";
 
 /** A compaction has been saved. Pi's event can name an older entry with the same summary, so the branch is read. */
-export async function confirm({ host, slot, replayer }: Owners): Promise<void> {
+export async function confirm({ host, slot, replayer }: Services): Promise<void> {
 	const { state } = slot;
 	const details = readCompacted(host.branch)?.details;
 	const isOurs = state.type === "offered" && details !== undefined && details === state.details;
@@ -27,7 +27,7 @@ export async function confirm({ host, slot, replayer }: Owners): Promise<void> {
 }
 
 /** Remembers which of the extensions that Pi has just asked really compact, and names the first of them. */
-export function noteRivals({ host, routes }: Owners): void {
+export function noteRivals({ host, routes }: Services): void {
 	const isOverridden = findOverride(host.pi, host.ctx) !== undefined;
 	for (const { path, name, loadsLater } of isOverridden ? [] : host.neighbours.compactors) {
 		const { answers } = host.neighbours;

@@ -7,23 +7,23 @@ import { forProse } from "../protocols/side-request.ts";
 import { isConversation, type Step, stepsOf } from "../storage/branch.ts";
 import { typedPrompts } from "../storage/history.ts";
 import { isObject } from "../strings.ts";
-import { captureRequest } from "./line/capture.ts";
-import type { Options } from "./line/connection.ts";
-import type { Line } from "./line/line.ts";
-import { withoutRecord } from "./make/record.ts";
-import type { Source, SourceRequest } from "./make/source.ts";
-import type { Transcript } from "./make/transcript.ts";
-import type { Owners } from "./owners.ts";
+import { withoutRecord } from "./compaction/record.ts";
+import type { Source, SourceRequest } from "./compaction/source.ts";
+import type { Transcript } from "./compaction/transcript.ts";
 import { withoutOrphans } from "./policy/cut.ts";
 import { coversHidden, isPromptEdited } from "./policy/hidden.ts";
 import type { Plan } from "./policy/plan.ts";
 import type { Outgoing, Snapshot } from "./policy/snapshot.ts";
-import { rebuildSummary } from "./replayer/placeholder.ts";
+import { captureRequest } from "./provider/capture.ts";
+import type { Options } from "./provider/connection.ts";
+import type { RequestGroup } from "./provider/request-group.ts";
+import { rebuildSummary } from "./replay/placeholder.ts";
+import type { Services } from "./services.ts";
 
 /** The conversation up to a plan's cut, as other extensions let the model see it. */
-export function gatherSource(owners: Owners, snapshot: Snapshot, plan: Plan, line: Line): Source {
-	const { host, observer, replayer } = owners;
-	const { branch, compacted, model, carried, blocksImages } = snapshot;
+export function gatherSource(services: Services, snapshot: Snapshot, plan: Plan, requests: RequestGroup): Source {
+	const { host, observer, replayer } = services;
+	const { branch, compacted, model, replayed, blocksImages } = snapshot;
 	const all = stepsOf(branch);
 	const cut = all.findIndex((step) => step.id === plan.firstKeptEntryId);
 	const covered = cut < 0 ? all : all.slice(0, cut);
@@ -33,20 +33,20 @@ export function gatherSource(owners: Owners, snapshot: Snapshot, plan: Plan, lin
 	const previousSummary = compacted?.summary && withoutRecord(compacted.summary);
 	let rebuilding: Promise<string> | undefined;
 	const realSummary = async (): Promise<string | undefined> => {
-		if (compacted && previousSummary === undefined) rebuilding ??= rebuildSummary(line, model, compacted);
+		if (compacted && previousSummary === undefined) rebuilding ??= rebuildSummary(host, requests, model, compacted);
 		return rebuilding?.then(withoutRecord) ?? previousSummary;
 	};
 
 	/** As after a restart: Pi serialises the branch, and it passes through every hook that a turn would. */
 	const rebuild = async (saved: AgentMessage[]): Promise<Outgoing> => {
-		if (!carried) await realSummary();
-		const connection = await line.connect(model);
+		if (!replayed) await realSummary();
+		const connection = await requests.connect(model);
 		const forced = isPromptEdited(snapshot) ? observer.systemPrompt : undefined;
 		const messages = await host.neighbours.editContext(forced === undefined ? saved : withPrompt(saved, forced));
 		const { payload } = await captureRequest(connection, toLlm(messages), thinkingOf(all[cut]));
 		const outgoing = await replayer.finishRequest(payload, model);
 		observer.noteRebuilt(covered, outgoing, getsImages(model, blocksImages));
-		if (carried && !outgoing.carried)
+		if (replayed && !outgoing.replayed)
 			throw new Failure("local", "the previous checkpoint could not be placed in the request");
 		if (snapshot.holdsHiddenText(outgoing.payload))
 			throw new Failure("local", "another extension hides part of this conversation");
@@ -55,9 +55,9 @@ export function gatherSource(owners: Owners, snapshot: Snapshot, plan: Plan, lin
 
 	const request = async (): Promise<SourceRequest> => {
 		const saved = withoutOrphans(covered).map((step) => step.message);
-		const outgoing = plan.turn ?? (await line.race(rebuild(saved)));
+		const outgoing = plan.turn ?? (await requests.race(rebuild(saved)));
 		if (outgoing.flaw) throw new Failure("local", outgoing.flaw);
-		return { payload: forProse(outgoing.payload), carried: outgoing.carried, messages: toLlm(saved) };
+		return { payload: forProse(outgoing.payload), replayed: outgoing.replayed, messages: toLlm(saved) };
 	};
 
 	const transcript = async (): Promise<Transcript> => {

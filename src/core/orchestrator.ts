@@ -10,15 +10,15 @@ import type {
 import { describe } from "../failure.ts";
 import type { PiModel } from "../identity/route.ts";
 import { type Branch, isFinishedReply, stepsFrom } from "../storage/branch.ts";
-import { stepsBefore } from "../storage/history.ts";
 import { type Coverage, readSavedResults } from "../storage/result.ts";
 import { confirm, fallBack, noteRivals, warnNoCheckpoint } from "./aftermath.ts";
-import { buildEntry, type Entry } from "./make/entry.ts";
-import { createOwners, type Given, type Owners } from "./owners.ts";
+import type { Entry } from "./compaction/entry.ts";
+import { composeEntry } from "./compose-entry.ts";
 import { type Decision, decide } from "./policy/decide.ts";
 import { startingPoint } from "./policy/forecast.ts";
-import type { Occasion, Snapshot } from "./policy/snapshot.ts";
-import { needsSummary } from "./replayer/resolve.ts";
+import type { Snapshot, Trigger } from "./policy/snapshot.ts";
+import { needsSummary } from "./replay/resolve.ts";
+import { createServices, type Given, type Services } from "./services.ts";
 import { startJob } from "./start-job.ts";
 import { currentSituation, takeSnapshot } from "./take-snapshot.ts";
 import { noteReply, sendTurn } from "./turns.ts";
@@ -42,7 +42,7 @@ type Apply = Extract<Decision, { type: "apply" }>;
  * 3. `confirm`: the branch shows whether Pi saved it.
  */
 export class Orchestrator {
-	readonly owners: Owners;
+	readonly services: Services;
 	readonly #recall: RecallTool;
 	/** Occasions are dealt with one at a time. */
 	#queue: Promise<unknown> = Promise.resolve();
@@ -52,22 +52,22 @@ export class Orchestrator {
 	#stopWatchingTurns: (() => void) | undefined;
 
 	constructor(given: Given, recall: RecallTool, isNewBranch: boolean) {
-		this.owners = createOwners(given);
+		this.services = createServices(given);
 		this.#recall = recall;
 		this.#isNewBranch = isNewBranch;
-		this.owners.slot.onChange = () => this.#watchTurnsWhileReady();
-		given.host.neighbours.aroundPayloadHooks = (payload) => sendTurn(this.owners, payload);
+		this.services.slot.onChange = () => this.#watchTurnsWhileReady();
+		given.host.neighbours.aroundPayloadHooks = (payload) => sendTurn(this.services, payload);
 	}
 
 	beforeTurn(): Promise<void> {
-		this.owners.observer.beginTurn();
+		this.services.observer.beginTurn();
 		return this.confirmTurnEnd();
 	}
 
 	async afterReply(reply: AssistantMessage): Promise<void> {
-		await noteReply(this.owners, reply);
+		await noteReply(this.services, reply);
 		if (!isFinishedReply(reply)) return;
-		const { host, connector } = this.owners;
+		const { host, connector } = this.services;
 		// Without a UI, the process ends after a final answer.
 		const endsProcess = reply.stopReason !== "toolUse" && (host.ctx.mode === "print" || host.ctx.mode === "json");
 		const mayBeLast = this.#isNewBranch || endsProcess;
@@ -84,7 +84,7 @@ export class Orchestrator {
 
 	/** The session was opened, or its model, branch or settings changed. */
 	async afterMove(changed: "model" | "branch" | "other"): Promise<void> {
-		const { slot, observer, replayer } = this.owners;
+		const { slot, observer, replayer } = this.services;
 		if (changed === "branch") observer.leaveBranch();
 		this.#isNewBranch ||= changed === "branch";
 		await replayer.announce({ warnsOfSuspension: changed === "model" });
@@ -97,7 +97,7 @@ export class Orchestrator {
 
 	/** Answers `session_before_compact`. It never throws, because Pi would take that as leave to summarise a placeholder. */
 	async whenAsked(event: SessionBeforeCompactEvent): Promise<SessionBeforeCompactResult | undefined> {
-		const { host, slot } = this.owners;
+		const { host, slot } = this.services;
 		const askedAt = Date.now();
 		this.#isAsked = true;
 		try {
@@ -116,34 +116,34 @@ export class Orchestrator {
 
 	/** After Pi's own procedure, however that ended. */
 	async afterAsked({ wasSaved }: { wasSaved: boolean }): Promise<void> {
-		if (this.owners.host.isClosed) return;
-		noteRivals(this.owners);
-		if (wasSaved) await confirm(this.owners);
-		else if (this.owners.slot.state.type === "offered") this.owners.slot.drop("Pi did not save it");
+		if (this.services.host.isClosed) return;
+		noteRivals(this.services);
+		if (wasSaved) await confirm(this.services);
+		else if (this.services.slot.state.type === "offered") this.services.slot.drop("Pi did not save it");
 	}
 
 	/** Settles an entry that was offered at the end of a turn. */
 	async confirmTurnEnd(): Promise<void> {
-		const { host, slot } = this.owners;
+		const { host, slot } = this.services;
 		if (slot.state.type !== "offered") return;
-		if (host.branch.compaction?.details === slot.state.details) await confirm(this.owners);
+		if (host.branch.compaction?.details === slot.state.details) await confirm(this.services);
 		else slot.drop("Pi did not save it");
 		this.#recall.sync(host.ctx);
 	}
 
 	/** Pi's context throws once the session is gone, so everything that is owed to it is written now. */
 	close(): void {
-		this.owners.slot.drop("the session ended");
-		this.owners.connector.recordCancelled();
-		this.owners.host.notices.setStatus("history", undefined);
+		this.services.slot.drop("the session ended");
+		this.services.connector.recordCancelled();
+		this.services.host.notices.setStatus("history", undefined);
 	}
 
 	get #hasWork(): boolean {
-		return this.owners.slot.state.type !== "empty" || readSavedResults(this.owners.host.branch).length > 0;
+		return this.services.slot.state.type !== "empty" || readSavedResults(this.services.host.branch).length > 0;
 	}
 
 	async #answer(event: SessionBeforeCompactEvent, askedAt: number): Promise<SessionBeforeCompactResult | undefined> {
-		const { host, slot } = this.owners;
+		const { host, slot } = this.services;
 		const { preparation, reason, signal } = event;
 		const { model } = host.ctx;
 		if (!model) throw new Error("no model is selected");
@@ -153,7 +153,7 @@ export class Orchestrator {
 			const { decision, snapshot } = await this.#settle(model, { ...event, type: "asked" });
 			switch (decision.type) {
 				case "apply": {
-					const entry = this.#offer(decision, snapshot, reason, Date.now() - askedAt);
+					const entry = await this.#offer(decision, snapshot, reason, Date.now() - askedAt);
 					// Later handlers, and Pi itself if one of them overrules us, read this. They must not meet a placeholder.
 					if (snapshot.compacted?.importedFrom) preparation.previousSummary = entry.summary;
 					return { compaction: { ...entry, tokensBefore: preparation.tokensBefore } };
@@ -174,28 +174,25 @@ export class Orchestrator {
 	}
 
 	/** Decides and acts until there is nothing more to do at once, and returns the last decision. */
-	async #settle(model: PiModel, occasion: Occasion): Promise<{ decision: Decision; snapshot: Snapshot }> {
-		const { host, slot } = this.owners;
-		const snapshot = await takeSnapshot(this.owners, model, { justAnswered: occasion.type === "reply" });
+	async #settle(model: PiModel, trigger: Trigger): Promise<{ decision: Decision; snapshot: Snapshot }> {
+		const { host, slot } = this.services;
+		const snapshot = await takeSnapshot(this.services, model, { justAnswered: trigger.type === "reply" });
 		host.closed.throwIfAborted();
 		for (;;) {
-			const decision = decide(snapshot, slot.state, occasion);
+			const decision = decide(snapshot, slot.state, trigger);
 			if (decision.type === "drop") slot.drop(decision.reason);
 			else if (decision.type === "adopt") slot.adopt(decision.job, decision.saved);
 			else {
-				if (decision.type === "start") startJob(this.owners, snapshot, decision.plan, occasion.type === "asked");
+				if (decision.type === "start") startJob(this.services, snapshot, decision.plan, trigger.type === "asked");
 				return { decision, snapshot };
 			}
 		}
 	}
 
-	#offer({ result, savedId }: Apply, snapshot: Snapshot, reason: string, waitedMs: number): Entry {
-		const { host, slot, routes } = this.owners;
-		const { native, coverage } = result;
-		const history = stepsBefore(host.ctx.sessionManager.getBranch(), coverage.firstKeptEntryId);
-		const entry = buildEntry(result, snapshot, {
-			history,
-			hiddenIds: snapshot.hiddenIds,
+	async #offer({ result, savedId }: Apply, snapshot: Snapshot, reason: string, waitedMs: number): Promise<Entry> {
+		const { slot, routes } = this.services;
+		const { native } = result;
+		const entry = await composeEntry(this.services, result, snapshot, {
 			offersRecall: this.#recall.isOffered(),
 			keepsSummary: native.type === "checkpoint" && needsSummary(routes, snapshot.model, native.checkpoint.protocol),
 			reason,
@@ -208,7 +205,7 @@ export class Orchestrator {
 
 	/** Any handler of `turn_end` makes Pi rebuild the whole branch, so there is one only while it may be needed. */
 	#watchTurnsWhileReady(): void {
-		const { host, slot } = this.owners;
+		const { host, slot } = this.services;
 		this.#stopWatchingTurns?.();
 		const isNeeded = slot.state.type === "ready" && host.settings.compactAt !== false;
 		this.#stopWatchingTurns = isNeeded ? host.pi.on("turn_end", (event) => this.#atTurnEnd(event)) : undefined;
@@ -218,12 +215,12 @@ export class Orchestrator {
 		// After a failed or cut-off turn, an entry would make Pi skip its overflow recovery.
 		if (outcome !== "completed" || (message.role === "assistant" && message.stopReason === "length")) return undefined;
 		return this.#inBackground(async (model) => {
-			const { contextTokens, compactAt = Infinity } = currentSituation(this.owners.host, model);
+			const { contextTokens, compactAt = Infinity } = currentSituation(this.services.host, model);
 			if (contextTokens < compactAt) return undefined;
 			const { decision, snapshot } = await this.#settle(model, { type: "boundary" });
 			if (decision.type !== "apply" || spoils(entries, snapshot.branch, decision.result.coverage)) return undefined;
-			const entry = this.#offer(decision, snapshot, "compactAt", 0);
-			this.#recall.sync(this.owners.host.ctx, { isCompacting: true });
+			const entry = await this.#offer(decision, snapshot, "compactAt", 0);
+			this.#recall.sync(this.services.host.ctx, { isCompacting: true });
 			return { entries: [...entries, { type: "compaction", ...entry }] };
 		});
 	}
@@ -232,7 +229,7 @@ export class Orchestrator {
 	#inBackground<Result>(work: (model: PiModel) => Promise<Result>): Promise<Result | undefined> {
 		const done = this.#queue
 			.then(() => {
-				const { model } = this.owners.host.ctx;
+				const { model } = this.services.host.ctx;
 				return model && work(model);
 			})
 			.catch(() => undefined);

@@ -8,14 +8,14 @@ import { appenderFor } from "../protocols/formats.ts";
 import { declined } from "../storage/result.ts";
 import { isObject } from "../strings.ts";
 import { inputTokens } from "../tokens.ts";
-import { captureRequest } from "./line/capture.ts";
-import { Line } from "./line/line.ts";
-import { askModel, callerOf } from "./line/model-call.ts";
-import { make } from "./make/make.ts";
-import type { Source } from "./make/source.ts";
-import { asMessage } from "./make/transcript.ts";
-import type { Owners } from "./owners.ts";
-import type { Order } from "./policy/plan.ts";
+import { make } from "./compaction/make.ts";
+import type { Source } from "./compaction/source.ts";
+import { asMessage } from "./compaction/transcript.ts";
+import type { Plan } from "./policy/plan.ts";
+import { captureRequest } from "./provider/capture.ts";
+import { askModel, callerOf } from "./provider/model-call.ts";
+import { RequestGroup } from "./provider/request-group.ts";
+import type { Services } from "./services.ts";
 
 export interface CheckStep {
 	name: "connect" | "compact" | "replay" | "recall";
@@ -36,35 +36,43 @@ type Forms = { summary: string; state: unknown };
 const FILLER_LINES = { checkpoint: 150, summary: 400 };
 
 /** Plants a value in a made-up conversation, compacts it as any other, and looks for the value in the result. */
-export async function checkRoute({ connector, routes }: Owners, model: PiModel, adapter?: Adapter): Promise<Check> {
+export async function checkRoute(
+	{ host, connector, routes }: Services,
+	model: PiModel,
+	adapter?: Adapter,
+): Promise<Check> {
 	// Another session id keeps this apart from the conversation's cache and continuation.
-	const line = new Line(connector, model, uuidv7());
+	const requests = new RequestGroup(host, connector, model, uuidv7());
 	const check: Check = { steps: [] };
 	async function step<Result>(name: CheckStep["name"], action: () => Promise<Result>): Promise<Result> {
-		const costBefore = line.billed()?.cost.total ?? 0;
+		const costBefore = requests.billed()?.cost.total ?? 0;
 		const entry: CheckStep = { name, cost: 0 };
 		check.steps.push(entry);
 		try {
 			return await action();
 		} catch (error) {
-			entry.failure = { kind: kindOf(error), reason: line.describe(error) };
+			entry.failure = { kind: kindOf(error), reason: requests.describe(error) };
 			throw error;
 		} finally {
-			entry.cost = (line.billed()?.cost.total ?? 0) - costBefore;
+			entry.cost = (requests.billed()?.cost.total ?? 0) - costBefore;
 		}
 	}
 
 	async function roundTrip(): Promise<void> {
 		const code = `CHECK-${randomBytes(4).toString("hex")}`;
 		const messages = plantedConversation(code, FILLER_LINES[adapter ? "checkpoint" : "summary"]);
-		const payload = await step("connect", () => (adapter ? capture(line, adapter, messages) : send(line, messages)));
-		const before = line.billed();
-		const { summary, state } = await step("compact", () => compact(line, orderFor(model, adapter), messages, payload));
-		const after = line.billed();
+		const payload = await step("connect", () =>
+			adapter ? capture(requests, adapter, messages) : send(requests, messages),
+		);
+		const before = requests.billed();
+		const { summary, state } = await step("compact", () =>
+			compact(requests, planFor(model, adapter), messages, payload),
+		);
+		const after = requests.billed();
 		if (before && after)
 			check.cachedShare = (after.cacheRead - before.cacheRead) / (inputTokens(after) - inputTokens(before) || 1);
 
-		const answer = adapter ? await step("replay", () => replay(line, adapter, state)) : summary;
+		const answer = adapter ? await step("replay", () => replay(requests, adapter, state)) : summary;
 		await step("recall", async () => {
 			if (!answer.includes(code)) throw new Failure("route", "the model did not recall the planted value");
 		});
@@ -72,56 +80,68 @@ export async function checkRoute({ connector, routes }: Owners, model: PiModel, 
 	}
 
 	// The step that failed has recorded why.
-	await line.showProgress("checking", roundTrip()).catch(() => undefined);
-	line.close("compaction_check", "/provider-compaction check");
+	await requests.showProgress("checking", roundTrip()).catch(() => undefined);
+	requests.close("compaction_check", "/provider-compaction check");
 	return check;
 }
 
-async function capture(line: Line, adapter: Adapter, messages: Message[]): Promise<Payload> {
-	const connection = await line.connect();
+async function capture(requests: RequestGroup, adapter: Adapter, messages: Message[]): Promise<Payload> {
+	const connection = await requests.connect();
 	// This fails on a route that would really send the request.
-	await line.race(line.connector.identify(connection, adapter));
-	return (await line.race(captureRequest(connection, messages))).payload;
+	await requests.race(requests.identify(connection, adapter));
+	return (await requests.race(captureRequest(connection, messages))).payload;
 }
 
 /** An ordinary turn, which fills the cache. Returns its payload, if the API shows it. */
-async function send(line: Line, messages: Message[]): Promise<Payload | undefined> {
+async function send(requests: RequestGroup, messages: Message[]): Promise<Payload | undefined> {
 	let payload: Payload | undefined;
 	const onPayload = (built: unknown): undefined => {
 		payload = isObject(built) ? built : undefined;
 	};
-	await callerOf(line, await line.connect())({ messages }, { onPayload });
+	await callerOf(requests, await requests.connect())({ messages }, { onPayload });
 	return payload;
 }
 
-function orderFor(model: PiModel, adapter: Adapter | undefined): Order {
+function planFor(model: PiModel, adapter: Adapter | undefined): Plan {
 	const limits = { maxTokens: model.contextWindow, retainedTokens: 0, priceFactor: 1 };
-	const native: Order["native"] = adapter ? { type: "wanted", adapter, ...limits } : declined();
-	return { model, native, writer: declined(), appender: appenderFor(model, adapter), density: 1, requestTokens: 0 };
+	const native: Plan["native"] = adapter ? { type: "wanted", adapter, ...limits } : declined();
+	return {
+		model,
+		native,
+		compactionModel: declined(),
+		appender: appenderFor(model, adapter),
+		density: 1,
+		requestTokens: 0,
+		summaryTokens: 500,
+		isAwaited: true,
+		index: 0,
+		firstKeptEntryId: undefined,
+		tailTokens: 0,
+	};
 }
 
-async function compact(line: Line, order: Order, messages: Message[], payload?: Payload): Promise<Forms> {
-	const request = payload && Promise.resolve({ payload, messages, carried: undefined });
+async function compact(requests: RequestGroup, plan: Plan, messages: Message[], payload?: Payload): Promise<Forms> {
+	const request = payload && Promise.resolve({ payload, messages, replayed: undefined });
 	const source: Source = { request, prompts: () => new Set(), transcript: async () => ({ messages }) };
-	const { summary, native } = await make(order, source, line);
+	const { summary, native } = await make(plan, source, requests);
 	if (summary.status === "rejected") throw summary.reason;
 	if (native.status === "rejected") throw native.reason;
 	return { summary: summary.value, state: native.value?.checkpoint.state };
 }
 
-async function replay(line: Line, adapter: Adapter, state: unknown): Promise<string> {
+async function replay(requests: RequestGroup, adapter: Adapter, state: unknown): Promise<string> {
 	const summary = convertToLlm([{ role: "compactionSummary", summary: "(none)", tokensBefore: 0, timestamp: 0 }]);
 	const question = asMessage("Recall the release code. Answer with the code alone.");
 	const messages = [...summary, fauxAssistantMessage("Noted."), question];
 	const place = { summaryText: contentText(summary[0]?.content ?? ""), state, keptReplies: 0 };
-	const payload = adapter.projectReplay({ ...place, payload: await capture(line, adapter, messages) });
+	const payload = adapter.projectReplay({ ...place, payload: await capture(requests, adapter, messages) });
 	if (!payload) throw new Failure("route", "the adapter could not place its checkpoint");
-	return askModel(line, await line.connect(), { messages, payload });
+	return askModel(requests, await requests.connect(), { messages, payload });
 }
 
 /** The value is in a reply, where no retained user text can carry it past the checkpoint. */
 function plantedConversation(code: string, lines: number): Message[] {
-	const log = Array.from({ length: lines }, (_, line) => `Build step ${line + 1} finished without any warnings.`);
+	const log = Array.from({ length: lines }, (_, step) => `Build step ${step + 1} finished without any warnings.`);
 	return [
 		asMessage("Run the release build and tell me its release code. I will ask for that code again later."),
 		fauxAssistantMessage(`${log.join("\n")}\n\nThe release code is ${code}.`),

@@ -7,11 +7,11 @@ import { findOverride } from "../settings/pi-compactor.ts";
 import { makesCompactions } from "../settings/settings.ts";
 import { isFinishedReply } from "../storage/branch.ts";
 import { type Declined, declined, readSavedResults } from "../storage/result.ts";
-import type { Host } from "./host/host.ts";
-import type { Owners } from "./owners.ts";
-import { findWriter } from "./policy/compaction-model.ts";
+import type { Host } from "./pi/host.ts";
+import { findCompactionModel } from "./policy/compaction-model.ts";
 import { readSituation, type Situation } from "./policy/situation.ts";
 import type { Choice, Snapshot } from "./policy/snapshot.ts";
+import type { Services } from "./services.ts";
 
 /** The cheap part of a snapshot, which is enough to tell whether a compaction is near. */
 export function currentSituation(host: Host, selected: PiModel): Situation {
@@ -25,12 +25,16 @@ export function currentSituation(host: Host, selected: PiModel): Situation {
 }
 
 /** Asks every owner what it knows. This sends nothing. If a turn was `justAnswered`, who the route is has just been seen. */
-export async function takeSnapshot(owners: Owners, model: PiModel, { justAnswered = false } = {}): Promise<Snapshot> {
-	const { host, observer, replayer, routes, slot } = owners;
+export async function takeSnapshot(
+	services: Services,
+	model: PiModel,
+	{ justAnswered = false } = {},
+): Promise<Snapshot> {
+	const { host, observer, replayer, routes, slot } = services;
 	const { modelRegistry } = host.ctx;
 	const settings = host.store.for(model);
-	const [native, identity] = await chooseNative(owners, model, justAnswered);
-	const leftToOthers = findOtherCompactor(owners, model, native);
+	const [native, identity] = await chooseNative(services, model, justAnswered);
+	const leftToOthers = findOtherCompactor(services, model, native);
 
 	const situation = currentSituation(host, model);
 	const { compacted, branch } = situation;
@@ -45,12 +49,12 @@ export async function takeSnapshot(owners: Owners, model: PiModel, { justAnswere
 		route: routeOf(modelRegistry, model),
 		settings,
 		leftToOthers,
-		whyNotBesideTurns: whyNotBesideTurns(owners, model),
+		whyNotBesideTurns: whyNotBesideTurns(services, model),
 		native: leftToOthers ?? (foundNoPlace && native.type === "adapter" ? unplaced : native),
 		identity,
 		lastCheckpointTokens: routes.recent(model).checkpointTokens,
-		writer: findWriter({ model, settings }, (provider, id) => modelRegistry.find(provider, id)),
-		carried: replay?.type === "checkpoint" && !foundNoPlace ? replay : undefined,
+		compactionModel: findCompactionModel({ model, settings }, (provider, id) => modelRegistry.find(provider, id)),
+		replayed: replay?.type === "checkpoint" && !foundNoPlace ? replay : undefined,
 		saved: saved && { ...saved, payload: slot.payloadOf(saved.id) },
 		othersEditRequests: host.neighbours.editsRequests,
 		seesFinalForm: host.neighbours.isInView,
@@ -78,15 +82,15 @@ function readCompactAt(host: Host, model: PiModel, threshold: number, keepRecent
 	return undefined;
 }
 
-async function chooseNative(owners: Owners, model: PiModel, asLastSeen: boolean): Promise<[Choice, Identity?]> {
-	const { host, registry, routes, connector } = owners;
+async function chooseNative(services: Services, model: PiModel, asLastSeen: boolean): Promise<[Choice, Identity?]> {
+	const { host, registry, routes, connector } = services;
 	const settings = host.store.for(model);
 	const { protocol } = settings;
 	if (!makesCompactions(settings) || protocol === "summary") return [declined()];
-	const native = registry.maker(routeOf(host.ctx.modelRegistry, model), protocol);
+	const native = registry.forCompacting(routeOf(host.ctx.modelRegistry, model), protocol);
 	if (native.type === "declined") return [native];
-	const resting = routes.whyResting(model, native.adapter.id);
-	if (resting) return [resting];
+	const paused = routes.whyPaused(model, native.adapter.id);
+	if (paused) return [paused];
 	try {
 		return [native, (await connector.lookUp(model, native.adapter, { asLastSeen })).identity];
 	} catch (error) {
@@ -95,7 +99,7 @@ async function chooseNative(owners: Owners, model: PiModel, asLastSeen: boolean)
 	}
 }
 
-function findOtherCompactor({ host, routes }: Owners, model: PiModel, native: Choice): Declined | undefined {
+function findOtherCompactor({ host, routes }: Services, model: PiModel, native: Choice): Declined | undefined {
 	if (!makesCompactions(host.store.for(model))) return declined();
 	const override = findOverride(host.pi, host.ctx);
 	if (override) return declined(`${override} names a compaction model, so compaction is left to it`);
@@ -110,7 +114,7 @@ function findOtherCompactor({ host, routes }: Owners, model: PiModel, native: Ch
 	);
 }
 
-function whyNotBesideTurns({ host, routes }: Owners, model: PiModel): string | undefined {
+function whyNotBesideTurns({ host, routes }: Services, model: PiModel): string | undefined {
 	if (routes.isBusy(model)) return "this route turned a turn away while a request of ours was open";
 	const isChosen = host.store.isSet("prepareAhead", model) && host.store.for(model).prepareAhead;
 	const isLocal = isLocalServer(answeringModel(host, model));

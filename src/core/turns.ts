@@ -4,17 +4,17 @@ import type { Payload } from "../contract.ts";
 import { modelName } from "../identity/route.ts";
 import { isRateLimit } from "../provider-errors.ts";
 import { isFinishedReply } from "../storage/branch.ts";
-import type { Owners } from "./owners.ts";
 import type { SentRequest } from "./policy/snapshot.ts";
 import { wasLeftUnread } from "./policy/unread.ts";
-import { resumeTurn } from "./replayer/healing.ts";
+import { resumeTurn } from "./replay/healing.ts";
+import type { Services } from "./services.ts";
 import { currentSituation } from "./take-snapshot.ts";
 
 /** For the provider to notice that our requests have closed. */
 const GIVE_WAY_MS = 100;
 
 /** Runs in place of Pi's payload hooks: the checkpoint goes in before all of them, and the result is seen after all. */
-export async function sendTurn({ host, observer, replayer }: Owners, payload: Payload): Promise<Payload> {
+export async function sendTurn({ host, observer, replayer }: Services, payload: Payload): Promise<Payload> {
 	const { model } = observer;
 	const { branch } = host;
 	// Unlike a hook's, an error here would fail the user's turn.
@@ -25,22 +25,26 @@ export async function sendTurn({ host, observer, replayer }: Owners, payload: Pa
 }
 
 /** Learns what a reply says about the request that it answers. */
-export async function noteReply(owners: Owners, reply: AssistantMessage): Promise<void> {
-	const { observer, replayer } = owners;
+export async function noteReply(services: Services, reply: AssistantMessage): Promise<void> {
+	const { observer, replayer } = services;
 	const request = observer.noteReply(reply);
 	if (!request) return;
 	if (isFinishedReply(reply)) {
 		replayer.noteSuccess(request);
-		noticeUnreadCheckpoint(owners, request, reply);
+		noticeUnreadCheckpoint(services, request, reply);
 	} else if (reply.stopReason === "error") {
 		replayer.heal(request, reply);
-		if (isRateLimit(reply.errorMessage ?? "")) await giveWay(owners, request, reply);
+		if (isRateLimit(reply.errorMessage ?? "")) await giveWay(services, request, reply);
 	}
 }
 
-function noticeUnreadCheckpoint(owners: Owners, { carried, model }: SentRequest, { usage }: AssistantMessage): void {
-	const { host, routes, observer } = owners;
-	if (!carried || carried.besideSummary) return;
+function noticeUnreadCheckpoint(
+	services: Services,
+	{ replayed, model }: SentRequest,
+	{ usage }: AssistantMessage,
+): void {
+	const { host, routes, observer } = services;
+	if (!replayed || replayed.besideSummary) return;
 	if (!wasLeftUnread(currentSituation(host, model), usage, observer.observed.hiddenIds)) return;
 	routes.noteUnread(model);
 	host.warn(
@@ -49,7 +53,7 @@ function noticeUnreadCheckpoint(owners: Owners, { carried, model }: SentRequest,
 }
 
 /** A provider that takes few requests at once has turned the user's away, perhaps because ours held its place. */
-async function giveWay({ host, routes, slot }: Owners, request: SentRequest, reply: AssistantMessage): Promise<void> {
+async function giveWay({ host, routes, slot }: Services, request: SentRequest, reply: AssistantMessage): Promise<void> {
 	if (!slot.hasRunAheadSince(request.sentAt)) return;
 	routes.noteBusy(request.model);
 	if (slot.state.type === "running") slot.drop("a turn needed its place");

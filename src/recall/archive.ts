@@ -1,6 +1,6 @@
 import type { AgentMessage } from "@earendil-works/pi-agent-core";
 import type { SessionEntry } from "@earendil-works/pi-coding-agent";
-import { readBranch, type SessionReader } from "../storage/branch.ts";
+import { type ReadonlySessionManager, readBranch } from "../storage/branch.ts";
 import { readHiddenIds, uncompactedSteps } from "../storage/history.ts";
 import { type Call, headingOf, type Passage, passageOf } from "./passage.ts";
 
@@ -25,7 +25,7 @@ export interface Archive {
 const passages = new WeakMap<SessionEntry, { content: unknown; passage: Passage }>();
 
 /** Reads the branch afresh, so that an edit or a mark of hidden text counts from the moment it is made. */
-export function readArchive(manager: SessionReader): Archive {
+export function readArchive(manager: ReadonlySessionManager): Archive {
 	const inContext = new Set(readBranch(manager).entries);
 	const hidden = readHiddenIds(manager.getEntries());
 	const archive: Archive = { items: [], withheld: new Set() };

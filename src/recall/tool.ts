@@ -1,13 +1,18 @@
-import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
+import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { Type } from "typebox";
 import type { RecallTool } from "../core/orchestrator.ts";
+import type { Screen } from "../core/replay/screen.ts";
 import { lazy } from "../lazy.ts";
 import { readBranch } from "../storage/branch.ts";
 import { renderCall, renderResult, TOOL_NAME } from "./row.ts";
 
 const answers = lazy(() => import("./answer.ts"));
 
-export function registerRecall(pi: ExtensionAPI, isEnabled: () => boolean): RecallTool {
+export function registerRecall(
+	pi: ExtensionAPI,
+	_screenFor: (ctx: ExtensionContext) => Promise<Screen>,
+	isEnabled: () => boolean,
+): RecallTool {
 	// No `promptSnippet` or `promptGuidelines`: a changed system prompt costs Claude its kept thinking.
 	pi.registerTool({
 		name: TOOL_NAME,

@@ -21,6 +21,18 @@ function integer(minimum: number, maximum: number, description: string): Key {
 	};
 }
 
+function size(description: string): Key {
+	return {
+		schema: Type.Union([
+			Type.Literal(false),
+			Type.Integer({ minimum: 1 }),
+			Type.String({ pattern: SIZE_PATTERN, examples: ["200k", "1M", "60%"] }),
+		]),
+		allowed: 'false, a number of tokens such as 200000 or "200k", or a share of the window such as "60%"',
+		description,
+	};
+}
+
 /** The values of `protocol` that name no adapter. */
 export const PROTOCOL_MODES = ["auto", "summary", "none"];
 
@@ -38,14 +50,12 @@ export const KEYS: Record<keyof Settings, Key> = {
 		description: "A model on the session's provider, API and endpoint that compacts in its place.",
 	},
 	prepareAhead: flag("Compact in the background when the threshold is near."),
-	compactAt: {
-		schema: Type.Union([
-			Type.Literal(false),
-			Type.Integer({ minimum: 1 }),
-			Type.String({ pattern: SIZE_PATTERN, examples: ["200k", "1M", "60%"] }),
-		]),
-		allowed: 'false, a number of tokens such as 200000 or "200k", or a share of the window such as "60%"',
-		description: "Compact at this size, if that is before Pi would: tokens, or a share of the window.",
+	compactAt: size("Compact at this size, if that is before Pi would: tokens, or a share of the window."),
+	compactWhenIdle: size("Above this size, compact over a break that outlasts the prompt cache."),
+	instructions: {
+		schema: Type.String({ maxLength: 4000 }),
+		allowed: "a text of at most 4,000 characters",
+		description: "Standing instructions for every compaction. Those given to /compact are added.",
 	},
 	recall: flag("Offer the recall_history tool after a compaction."),
 	requestTimeoutMs: integer(

@@ -6,6 +6,8 @@ export const DEFAULT_SETTINGS = {
 	compactionModel: "",
 	prepareAhead: true,
 	compactAt: false as false | number | string,
+	compactWhenIdle: false as false | number | string,
+	instructions: "",
 	recall: true,
 	requestTimeoutMs: 300_000,
 	maxRetries: 2,

@@ -9,7 +9,7 @@ import { type Layer, type Layers, layersFor, type Settings, settingsFor } from "
 const settingsFile = lazy(() => import("./file.ts"));
 const scopes = lazy(() => import("./scopes.ts"));
 
-interface Reader {
+interface Sources {
 	ctx: ExtensionContext;
 	protocols(): Promise<string[]>;
 	keepRecentTokens(): number;
@@ -25,16 +25,16 @@ const SWITCHES: Record<string, { on: Partial<Settings>; off: Partial<Settings> }
 export class SettingsStore {
 	layers: Layers = { files: [], environment: [] };
 	readonly protocols: () => Promise<string[]>;
-	readonly #reader: Reader;
+	readonly #sources: Sources;
 
-	constructor(reader: Reader) {
-		this.#reader = reader;
-		this.protocols = reader.protocols;
+	constructor(sources: Sources) {
+		this.#sources = sources;
+		this.protocols = sources.protocols;
 	}
 
 	async reload(): Promise<void> {
-		const { ctx, report } = this.#reader;
-		this.layers = { files: await readFiles(this.#reader), environment: readEnvironment(report) };
+		const { ctx, report } = this.#sources;
+		this.layers = { files: await readFiles(this.#sources), environment: readEnvironment(report) };
 		if (this.layers.files.every((layer) => layer.scope === undefined)) return;
 		for (const problem of (await scopes()).findUnknownScopes(this.layers, ctx.modelRegistry.getAll())) report(problem);
 	}
@@ -49,7 +49,7 @@ export class SettingsStore {
 	}
 }
 
-async function readFiles({ ctx, protocols, report, keepRecentTokens }: Reader): Promise<Layer[]> {
+async function readFiles({ ctx, protocols, report, keepRecentTokens }: Sources): Promise<Layer[]> {
 	const paths = [userSettingsPath()].filter(existsSync);
 	const project = projectFile(ctx, SETTINGS_FILE_NAME);
 	if (project && isTrusted(ctx)) paths.push(project);

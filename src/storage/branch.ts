@@ -6,7 +6,7 @@ import {
 	type SessionEntry,
 } from "@earendil-works/pi-coding-agent";
 
-export type SessionReader = ExtensionContext["sessionManager"];
+export type ReadonlySessionManager = ExtensionContext["sessionManager"];
 
 /** The part of the branch that still reaches the model: from the first kept entry to the leaf. */
 export interface Branch {
@@ -24,10 +24,10 @@ export interface Step {
 }
 
 /** Entries never change, and the hooks of one turn all ask about the same leaf. */
-const lastRead = new WeakMap<SessionReader, Branch>();
+const lastRead = new WeakMap<ReadonlySessionManager, Branch>();
 const projections = new WeakMap<Branch, Step[]>();
 
-export function readBranch(manager: SessionReader): Branch {
+export function readBranch(manager: ReadonlySessionManager): Branch {
 	const known = lastRead.get(manager);
 	const branch = known && known.entries.at(-1) === manager.getLeafEntry() ? known : walkBranch(manager);
 	lastRead.set(manager, branch);
@@ -35,7 +35,7 @@ export function readBranch(manager: SessionReader): Branch {
 }
 
 /** Walks up from the leaf and stops at the cut, so the cost does not grow with the session file. */
-function walkBranch(manager: SessionReader): Branch {
+function walkBranch(manager: ReadonlySessionManager): Branch {
 	const entries: SessionEntry[] = [];
 	let compaction: CompactionEntry | undefined;
 	let entry = manager.getLeafEntry();

@@ -5,7 +5,7 @@ import type { Branch } from "./branch.ts";
 import type { Contents } from "./checkpoint.ts";
 import { type Details, readDetails } from "./details.ts";
 import { readImported } from "./imports/index.ts";
-import { recordsOf } from "./records.ts";
+import { notesOf } from "./notes.ts";
 
 /** The newest compaction, with what later entries say about it. */
 export interface Compacted extends Contents {
@@ -23,8 +23,8 @@ export function readCompacted({ entries, compaction: entry }: Branch): Compacted
 	if (!entry) return undefined;
 	const contents = readContents(entry, entries);
 	const isAboutEntry = ({ compactionId }: { compactionId: string }): boolean => compactionId === entry.id;
-	const retirements = recordsOf(entries, "retired").filter((data) => Value.Check(Retired, data));
-	const summaries = recordsOf(entries, "summary").filter((data) => Value.Check(RebuiltSummary, data));
+	const retirements = notesOf(entries, "retired").filter((data) => Value.Check(Retired, data));
+	const summaries = notesOf(entries, "summary").filter((data) => Value.Check(RebuiltSummary, data));
 	return {
 		...contents,
 		entry,

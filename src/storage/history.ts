@@ -2,7 +2,7 @@ import type { SessionEntry } from "@earendil-works/pi-coding-agent";
 import { Type } from "typebox";
 import { Value } from "typebox/value";
 import { isConversation, type Step, stepsOf } from "./branch.ts";
-import { isRecord } from "./records.ts";
+import { isNote } from "./notes.ts";
 
 const Ids = Type.Object({ ids: Type.Array(Type.String()) });
 
@@ -26,10 +26,10 @@ export function readHiddenIds(entries: readonly SessionEntry[]): Set<string> {
 	const hidden = new Set<string>();
 	entries.forEach((entry, index) => {
 		if (entry.type !== "custom") return;
-		if (isRecord(entry, "hidden")) {
+		if (isNote(entry, "hidden")) {
 			const ids = Value.Check(Ids, entry.data) ? entry.data.ids : entries.slice(0, index).map(({ id }) => id);
 			for (const id of ids) hidden.add(id);
-		} else if (isRecord(entry, "shown") && Value.Check(Ids, entry.data)) {
+		} else if (isNote(entry, "shown") && Value.Check(Ids, entry.data)) {
 			for (const id of entry.data.ids) hidden.delete(id);
 		}
 	});

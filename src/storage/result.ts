@@ -2,7 +2,7 @@ import { type Static, Type } from "typebox";
 import { Value } from "typebox/value";
 import type { Branch } from "./branch.ts";
 import { StoredCheckpoint, StoredUsage } from "./details.ts";
-import { isRecord } from "./records.ts";
+import { isNote } from "./notes.ts";
 
 /** What a compaction was made from, which is all that is needed to tell whether it still holds. */
 const Coverage = Type.Object({
@@ -55,7 +55,7 @@ export function declined(reason?: string, notice: Declined["notice"] = reason ? 
 /** The results that were prepared among these entries, oldest first. */
 export function readSavedResults({ entries }: Pick<Branch, "entries">): SavedResult[] {
 	return entries.flatMap((entry) =>
-		entry.type === "custom" && isRecord(entry, "prepared") && Value.Check(Result, entry.data)
+		entry.type === "custom" && isNote(entry, "prepared") && Value.Check(Result, entry.data)
 			? [{ id: entry.id, result: entry.data }]
 			: [],
 	);

@@ -2,7 +2,7 @@ import type { Usage } from "@earendil-works/pi-ai";
 import type { ExtensionContext, SessionEntry } from "@earendil-works/pi-coding-agent";
 import { type Amount, amountOf } from "../core/policy/savings.ts";
 import type { PiModel } from "../identity/route.ts";
-import type { UsageKind } from "../storage/records.ts";
+import type { UsageKind } from "../storage/notes.ts";
 import type { Result } from "../storage/result.ts";
 import { money, roughly } from "./format.ts";
 

@@ -1,14 +1,14 @@
 import { VERSION } from "@earendil-works/pi-coding-agent";
-import type { Owners } from "../core/owners.ts";
 import { whyNotAhead } from "../core/policy/decide.ts";
 import { type CheckStep, checkRoute } from "../core/self-check.ts";
+import type { Services } from "../core/services.ts";
 import { takeSnapshot } from "../core/take-snapshot.ts";
 import type { FailureKind } from "../failure.ts";
 import { modelName, routeOf } from "../identity/route.ts";
 import { declined } from "../storage/result.ts";
 import { describeCharges, isPaidByToken, spentOn } from "./charges.ts";
 import { money, NO_NATIVE, percent, row, rows } from "./format.ts";
-import { describeUsualSummary, describeWriter, NOTHING_AHEAD } from "./outlook.ts";
+import { describeCompactionModel, describeUsualSummary, NOTHING_AHEAD } from "./outlook.ts";
 
 const TRY_ANOTHER_PROTOCOL = 'set another "protocol" for this provider, such as "summary"';
 const ADVICE: Partial<Record<FailureKind, string>> = {
@@ -20,8 +20,8 @@ const ADVICE: Partial<Record<FailureKind, string>> = {
 };
 
 /** Fit for a bug report: it names no host, no secret and nothing from the conversation. */
-export async function checkReport(owners: Owners): Promise<string[]> {
-	const { host, registry } = owners;
+export async function checkReport(services: Services): Promise<string[]> {
+	const { host, registry } = services;
 	const { model, modelRegistry, sessionManager } = host.ctx;
 	if (!model) return ["No model is selected."];
 
@@ -30,14 +30,14 @@ export async function checkReport(owners: Owners): Promise<string[]> {
 	const choice =
 		protocol === "summary"
 			? declined('"protocol" is "summary"')
-			: registry.maker(routeOf(modelRegistry, model), protocol === "none" ? "auto" : protocol);
+			: registry.forCompacting(routeOf(modelRegistry, model), protocol === "none" ? "auto" : protocol);
 	const adapter = choice.type === "adapter" ? choice.adapter : undefined;
 	const entriesBefore = sessionManager.getEntries().length;
-	const { steps, cachedShare } = await checkRoute(owners, model, adapter);
+	const { steps, cachedShare } = await checkRoute(services, model, adapter);
 	if (host.isClosed) return [];
 
 	const charges = spentOn(sessionManager.getEntries().slice(entriesBefore), "compaction_check");
-	const snapshot = await takeSnapshot(owners, model);
+	const snapshot = await takeSnapshot(services, model);
 	const obstacle = whyNotAhead(snapshot);
 	const failure = steps.at(-1)?.failure;
 	const otherwise = adapter
@@ -51,7 +51,7 @@ export async function checkReport(owners: Owners): Promise<string[]> {
 		...(failure ? [row("To fix it", ADVICE[failure.kind] ?? otherwise)] : []),
 		...(cachedShare === undefined ? [] : [row("Cache", `${percent(cachedShare, 1)} of the summary's input`)]),
 		...rows("A summary", adapter || failure ? [] : describeUsualSummary(snapshot, cachedShare)),
-		...rows("Other model", await describeWriter(owners, snapshot)),
+		...rows("Other model", await describeCompactionModel(services, snapshot)),
 		row("Prepared", obstacle ? `${NOTHING_AHEAD} ${obstacle}` : "in the background, near the threshold"),
 		row("Cost", describeCharges(host.ctx, charges)),
 	];

@@ -20,8 +20,8 @@ interface Subcommand {
 }
 
 const SUBCOMMANDS = new Map<string, Subcommand>([
-	["status", { description: "Route, compactions, cost and settings", run: ({ owners }) => statusReport(owners) }],
-	["check", { description: "Try this route with a small, billed call", run: ({ owners }) => checkReport(owners) }],
+	["status", { description: "Route, compactions, cost and settings", run: ({ services }) => statusReport(services) }],
+	["check", { description: "Try this route with a small, billed call", run: ({ services }) => checkReport(services) }],
 	["search", { description: "Find words in the compacted history", argument: "WORDS", run: searchHistory }],
 	["settings", { description: "Change a setting", run: changeSettings }],
 	["retire", { description: "Use the text summary from here on", run: retireCheckpoint }],
@@ -40,27 +40,27 @@ export async function run(core: Orchestrator, args: string, ctx: ExtensionComman
 	const subcommand = SUBCOMMANDS.get(name || "status");
 	if (!subcommand || (argument && !subcommand.argument)) {
 		const forms = [...SUBCOMMANDS].map(([word, { argument }]) => (argument ? `${word} ${argument}` : word));
-		return core.owners.host.notices.alert(`Usage: /provider-compaction [${forms.join(" | ")}]`);
+		return core.services.host.notices.alert(`Usage: /provider-compaction [${forms.join(" | ")}]`);
 	}
 	const lines = await subcommand.run(core, ctx, argument);
-	if (lines.length > 0) core.owners.host.notices.inform(...lines);
+	if (lines.length > 0) core.services.host.notices.inform(...lines);
 }
 
 /** Whole excerpts, which are the indented lines, would push the best hit off the top of the terminal. */
-function searchHistory({ owners: { host } }: Orchestrator, ctx: ExtensionCommandContext, words: string): string[] {
+function searchHistory({ services: { host } }: Orchestrator, ctx: ExtensionCommandContext, words: string): string[] {
 	return searchReport(host.pi, ctx, words).map((line) =>
 		ctx.mode === "tui" && line.startsWith(" ") ? truncateToWidth(line, EXCERPT_COLUMNS, "…") : line,
 	);
 }
 
 async function changeSettings(core: Orchestrator, ctx: ExtensionCommandContext): Promise<string[]> {
-	const lines = await (await menu()).settingsMenu(ctx, core.owners.host.store);
+	const lines = await (await menu()).settingsMenu(ctx, core.services.host.store);
 	await core.afterMove("other");
 	return lines;
 }
 
 async function retireCheckpoint(core: Orchestrator): Promise<string[]> {
-	const { host, replayer } = core.owners;
+	const { host, replayer } = core.services;
 	if (!replayer.retire(host.branch.compaction?.id, "you asked for it"))
 		return ["This branch has no checkpoint in use."];
 	await core.afterMove("other");

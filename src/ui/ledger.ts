@@ -4,7 +4,7 @@ import { Value } from "typebox/value";
 import { usageOfCompaction } from "../core/policy/savings.ts";
 import type { SlotState } from "../core/policy/snapshot.ts";
 import { type Details, readDetails } from "../storage/details.ts";
-import { recordsOf } from "../storage/records.ts";
+import { notesOf } from "../storage/notes.ts";
 import { readSavedResults } from "../storage/result.ts";
 import { inputTokens } from "../tokens.ts";
 import { type Charge, chargesOf, describeCharges, spentOn } from "./charges.ts";
@@ -84,7 +84,7 @@ export function describeOtherCosts(ctx: ExtensionContext, slot: SlotState): stri
 	const entries = ctx.sessionManager.getEntries();
 	const unused = [...spentOn(entries, "compaction_unused"), ...unusedResults(entries, slot)];
 	const cancelled = sum(
-		recordsOf(entries, "cancelled").map((data) => (Value.Check(Cancelled, data) ? data.requests : 0)),
+		notesOf(entries, "cancelled").map((data) => (Value.Check(Cancelled, data) ? data.requests : 0)),
 	);
 	const wasted = [
 		unused.length > 0 && describeCharges(ctx, unused),

@@ -1,7 +1,7 @@
 import { setImmediate } from "node:timers/promises";
 import type { CompactionEntry, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { wrapTextWithAnsi } from "@earendil-works/pi-tui";
-import type { Notices } from "../core/host/notices.ts";
+import type { Notices } from "../core/pi/notices.ts";
 import { printableLine } from "../printable.ts";
 import { readBranch } from "../storage/branch.ts";
 import { isObject } from "../strings.ts";

@@ -1,11 +1,11 @@
-import { Line } from "../core/line/line.ts";
-import { chooseMaker } from "../core/make/checkpoint.ts";
-import type { Owners } from "../core/owners.ts";
-import { describeUnusable, fitWriter } from "../core/policy/compaction-model.ts";
+import { connectForCheckpoint } from "../core/compaction/checkpoint.ts";
+import { describeUnusable, fitCompactionModel } from "../core/policy/compaction-model.ts";
 import { startingPoint } from "../core/policy/forecast.ts";
 import { planCompaction } from "../core/policy/plan.ts";
 import { isCacheWarm } from "../core/policy/prices.ts";
-import type { Snapshot, Writer } from "../core/policy/snapshot.ts";
+import type { CompactionModel, Snapshot } from "../core/policy/snapshot.ts";
+import { RequestGroup } from "../core/provider/request-group.ts";
+import type { Services } from "../core/services.ts";
 import { modelName } from "../identity/route.ts";
 import { appenderFor } from "../protocols/formats.ts";
 
@@ -25,8 +25,9 @@ export function describeNextSummary(snapshot: Snapshot): string[] {
 	if (adapter?.summary.kind === "own") return ["comes with the checkpoint"];
 
 	const plan = planCompaction(snapshot, { tailTokens: 0 });
-	const writer = plan?.writer ?? snapshot.writer;
-	if (writer.type === "found") return [`is written by ${modelName(writer.model)}, which has no cache to read`];
+	const compactionModel = plan?.compactionModel ?? snapshot.compactionModel;
+	if (compactionModel.type === "found")
+		return [`is written by ${modelName(compactionModel.model)}, which has no cache to read`];
 	if (plan?.appender) return [FROM_CACHE];
 	const appender = appenderFor(model, adapter);
 	if (!appender) return [NO_APPENDER];
@@ -47,20 +48,22 @@ export function describeUsualSummary(snapshot: Snapshot, cachedShare: number | u
 }
 
 /** What `compactionModel` does on this route, or why it cannot. */
-export async function describeWriter({ connector }: Owners, snapshot: Snapshot): Promise<string[]> {
+export async function describeCompactionModel({ host, connector }: Services, snapshot: Snapshot): Promise<string[]> {
 	const { model, native, settings, leftToOthers } = snapshot;
-	const writer = fitToNextCompaction(snapshot);
+	const compactionModel = fitToNextCompaction(snapshot);
 	if (leftToOthers) return [];
-	if (writer.type === "declined") return writer.reason ? [writer.reason] : [];
+	if (compactionModel.type === "declined") return compactionModel.reason ? [compactionModel.reason] : [];
 	const subject = `compactionModel "${settings.compactionModel}"`;
 	if (native.type === "declined") return [`${subject} writes the summary`];
 
-	const line = new Line(connector, model);
+	const requests = new RequestGroup(host, connector, model);
 	// The compaction itself reports a connection that fails, without its secrets.
-	const maker = await chooseMaker({ model, writer }, native.adapter, line).catch(() => undefined);
-	line.stop();
-	if (!maker) return [`${subject} could not be connected to`];
-	if (maker.model === writer.model) return [`${subject} writes the summary and makes the checkpoint`];
+	const connection = await connectForCheckpoint({ model, compactionModel }, native.adapter, requests).catch(
+		() => undefined,
+	);
+	requests.stop();
+	if (!connection) return [`${subject} could not be connected to`];
+	if (connection.model === compactionModel.model) return [`${subject} writes the summary and makes the checkpoint`];
 	const problem = "cannot make this route's checkpoint";
 	return native.adapter.summary.kind === "own"
 		? [describeUnusable(snapshot, problem)]
@@ -68,9 +71,9 @@ export async function describeWriter({ connector }: Owners, snapshot: Snapshot):
 }
 
 /** A window that holds today's history may not hold the one that an automatic compaction will meet. */
-function fitToNextCompaction(snapshot: Snapshot): Writer {
+function fitToNextCompaction(snapshot: Snapshot): CompactionModel {
 	const { contextTokens, keepRecentTokens, density, autoCompacts } = snapshot;
-	const now = fitWriter(snapshot, contextTokens - keepRecentTokens * density);
+	const now = fitCompactionModel(snapshot, contextTokens - keepRecentTokens * density);
 	if (now.type === "declined" || !autoCompacts) return now;
-	return fitWriter(snapshot, startingPoint(snapshot), "a history at the threshold");
+	return fitCompactionModel(snapshot, startingPoint(snapshot), "a history at the threshold");
 }

@@ -1,5 +1,4 @@
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
-import type { Owners } from "../core/owners.ts";
 import { whyNotAhead } from "../core/policy/decide.ts";
 import {
 	type Estimate,
@@ -12,9 +11,10 @@ import {
 	suggestScenario,
 } from "../core/policy/savings.ts";
 import type { Snapshot } from "../core/policy/snapshot.ts";
+import type { Services } from "../core/services.ts";
 import { currentSituation, takeSnapshot } from "../core/take-snapshot.ts";
 import { isVirtual, type PiModel } from "../identity/route.ts";
-import { appendRecord, recordsOf } from "../storage/records.ts";
+import { notesOf } from "../storage/notes.ts";
 import { describeAmount, isPaidByToken } from "./charges.ts";
 import { counted, percent, row, tokens } from "./format.ts";
 
@@ -35,24 +35,24 @@ export function describeSavings(ctx: ExtensionContext, snapshot: Snapshot): stri
 }
 
 /** Says once in a conversation that `compactAt` would pay, to a user who has not made up their mind about it. */
-export async function noticeSavings(owners: Owners): Promise<void> {
-	const { host } = owners;
+export async function noticeSavings(services: Services): Promise<void> {
+	const { host } = services;
 	if (host.isClosed) return;
-	const { ctx, store, pi, notices } = host;
+	const { ctx, store, journal, notices } = host;
 	const { model, sessionManager } = ctx;
 	if (!model || store.isSet("compactAt", model)) return;
 	const cheapest = suggestScenario(currentSituation(host, model));
-	if (!cheapest || recordsOf(sessionManager.getEntries(), "savings").length > 0) return;
+	if (!cheapest || notesOf(sessionManager.getEntries(), "savings").length > 0) return;
 	const { requests, inDollars } = readHistory(ctx, model);
 	// A snapshot may have to fetch credentials, so it waits until the cheapest kind of compaction would pay.
 	if (!isWorthTelling(estimateSaving(requests, cheapest))) return;
 
 	// It fails if the session ends meanwhile.
-	const snapshot = await takeSnapshot(owners, model).catch(() => undefined);
+	const snapshot = await takeSnapshot(services, model).catch(() => undefined);
 	const scenario = snapshot && possibleScenario(snapshot);
 	const estimate = scenario && estimateSaving(requests, scenario);
 	if (!estimate || !isWorthTelling(estimate) || host.isClosed) return;
-	appendRecord(pi, "savings", { compactAt: scenario.compactAt });
+	journal.append("savings", { compactAt: scenario.compactAt });
 	const { passedStep } = estimate;
 	const news = passedStep
 		? `This conversation has passed ${tokens(passedStep)} tokens, above which the model's list prices rise.`

@@ -1,9 +1,9 @@
-import type { Host } from "../core/host/host.ts";
-import type { Owners } from "../core/owners.ts";
+import type { Host } from "../core/pi/host.ts";
 import { whyNotAhead } from "../core/policy/decide.ts";
 import { startingPoint } from "../core/policy/forecast.ts";
 import { usageOfCompaction } from "../core/policy/savings.ts";
 import type { Snapshot } from "../core/policy/snapshot.ts";
+import type { Services } from "../core/services.ts";
 import { takeSnapshot } from "../core/take-snapshot.ts";
 import { modelName, type PiModel } from "../identity/route.ts";
 import { compactAtTokens } from "../settings/compact-at.ts";
@@ -13,15 +13,15 @@ import { inputTokens } from "../tokens.ts";
 import { chargesOf, describeCharges } from "./charges.ts";
 import { duration, NO_NATIVE, percent, row, rows, tokens } from "./format.ts";
 import { describeCompactions, describeOtherCosts } from "./ledger.ts";
-import { describeNextSummary, describeWriter, NOTHING_AHEAD } from "./outlook.ts";
+import { describeCompactionModel, describeNextSummary, NOTHING_AHEAD } from "./outlook.ts";
 import { describeSavings } from "./savings-report.ts";
 
-export async function statusReport(owners: Owners): Promise<string[]> {
-	const { host, slot, connector } = owners;
+export async function statusReport(services: Services): Promise<string[]> {
+	const { host, slot, connector } = services;
 	const { model } = host.ctx;
 	if (!model) return ["No model is selected."];
 	connector.recordCancelled();
-	const snapshot = await takeSnapshot(owners, model);
+	const snapshot = await takeSnapshot(services, model);
 	return [
 		"status",
 		// The table can be longer than the screen, so it comes first and leaves the rest in view.
@@ -29,12 +29,12 @@ export async function statusReport(owners: Owners): Promise<string[]> {
 		row("Route", `${modelName(model)} (${model.api})`),
 		row("Endpoint", await hostOf(host, model)),
 		row("Protocol", describeChoice(snapshot)),
-		row("Next request", await describeNextRequest(owners, snapshot)),
+		row("Next request", await describeNextRequest(services, snapshot)),
 		...rows("Compacted by", describeLastCompaction(snapshot.compacted)),
 		...rows("Threshold", describeThreshold(snapshot)),
 		...rows("Next summary", describeNextSummary(snapshot)),
-		...rows("Other model", await describeWriter(owners, snapshot)),
-		row("Prepared", describePrepared(owners, snapshot)),
+		...rows("Other model", await describeCompactionModel(services, snapshot)),
+		row("Prepared", describePrepared(services, snapshot)),
 		...describeOtherCosts(host.ctx, slot.state),
 		...describeSavings(host.ctx, snapshot),
 		...rows("Settings", describeSettings(host, model)),
@@ -56,7 +56,7 @@ function describeChoice({ settings, native, leftToOthers }: Snapshot): string {
 	return `${native.adapter.id} (${settings.protocol === "auto" ? "the best match for this route" : "set by you"})`;
 }
 
-async function describeNextRequest({ replayer }: Owners, { compacted, model }: Snapshot): Promise<string> {
+async function describeNextRequest({ replayer }: Services, { compacted, model }: Snapshot): Promise<string> {
 	if (!compacted) return "the whole conversation, as nothing is compacted yet";
 	const replay = await replayer.resolve(compacted, model);
 	if (replay.type === "checkpoint")
@@ -98,7 +98,7 @@ function whyNotCompactAt(snapshot: Snapshot): string | undefined {
 	return wanted >= threshold ? "it is not below Pi's threshold" : "it leaves no room for work";
 }
 
-function describePrepared({ host, slot: { state } }: Owners, snapshot: Snapshot): string {
+function describePrepared({ host, slot: { state } }: Services, snapshot: Snapshot): string {
 	if (state.type === "running") return "the next compaction is being made";
 	if (state.type === "failed") return `it failed (${state.reason}), so the next compaction starts afresh`;
 	if (state.type !== "empty")

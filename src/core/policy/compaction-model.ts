@@ -1,12 +1,12 @@
 import { isSameBackend, modelName, type PiModel } from "../../identity/route.ts";
 import { declined } from "../../storage/result.ts";
-import type { Snapshot, Writer } from "./snapshot.ts";
+import type { CompactionModel, Snapshot } from "./snapshot.ts";
 
 type Find = (provider: string, id: string) => PiModel | undefined;
 type Choosing = Pick<Snapshot, "model" | "settings">;
 
 /** The model that the `compactionModel` setting names, if it is one that can stand in for the session's. */
-export function findWriter(choosing: Choosing, find: Find): Writer {
+export function findCompactionModel(choosing: Choosing, find: Find): CompactionModel {
 	const { model, settings } = choosing;
 	const name = settings.compactionModel.trim();
 	if (!name) return declined();
@@ -18,10 +18,14 @@ export function findWriter(choosing: Choosing, find: Find): Writer {
 	return found.id === model.id ? declined() : { type: "found", model: found };
 }
 
-export function fitWriter(snapshot: Snapshot, requestTokens: number, history = "this history"): Writer {
-	const { writer } = snapshot;
-	const isTooSmall = writer.type === "found" && writer.model.contextWindow < requestTokens;
-	return isTooSmall ? declined(describeUnusable(snapshot, `has too small a window for ${history}`)) : writer;
+export function fitCompactionModel(
+	snapshot: Snapshot,
+	requestTokens: number,
+	history = "this history",
+): CompactionModel {
+	const { compactionModel } = snapshot;
+	const isTooSmall = compactionModel.type === "found" && compactionModel.model.contextWindow < requestTokens;
+	return isTooSmall ? declined(describeUnusable(snapshot, `has too small a window for ${history}`)) : compactionModel;
 }
 
 export function describeUnusable({ model, settings }: Choosing, problem: string): string {

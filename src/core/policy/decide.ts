@@ -6,8 +6,8 @@ import { type Declined, declined, type Result, type SavedResult } from "../../st
 import { startingPoint } from "./forecast.ts";
 import { coversHidden } from "./hidden.ts";
 import { fittingCut, type Plan, planCompaction } from "./plan.ts";
-import { freeRoom, limitOf, maxLead, tailBounds, tailFrom } from "./sizes.ts";
-import type { Asked, Job, Occasion, SlotState, Snapshot } from "./snapshot.ts";
+import { freeRoom, limitOf, maxHeadStart, tailBounds, tailFrom } from "./sizes.ts";
+import type { Asked, Job, SlotState, Snapshot, Trigger } from "./snapshot.ts";
 
 export type Decision =
 	| { type: "start"; plan: Plan }
@@ -25,25 +25,25 @@ export type Decision =
 	| { type: "cancel"; reason: string };
 
 /** What to do next about compacting. It reads no clock and does no I/O. */
-export function decide(snapshot: Snapshot, slot: SlotState, occasion: Occasion): Decision {
-	const isAsked = occasion.type === "asked";
-	if (isAsked && !isStillAskedAbout(snapshot, occasion))
+export function decide(snapshot: Snapshot, slot: SlotState, trigger: Trigger): Decision {
+	const isAsked = trigger.type === "asked";
+	if (isAsked && !isStillAskedAbout(snapshot, trigger))
 		return { type: "cancel", reason: "the history changed while it ran" };
-	if (slot.type === "empty") return decideAfresh(snapshot, occasion);
+	if (slot.type === "empty") return decideAfresh(snapshot, trigger);
 	if (slot.type === "offered") return wait("Pi has the entry");
 
-	const unusable = whyUnusable(snapshot, slot.job, slot.type === "ready" ? slot.result : undefined, occasion);
+	const unusable = whyUnusable(snapshot, slot.job, slot.type === "ready" ? slot.result : undefined, trigger);
 	if (unusable) return { type: "drop", reason: unusable };
 	if (slot.type === "running") return wait("it is being made");
 	if (slot.type === "ready") {
-		const isDue = isAsked || (occasion.type === "boundary" && hasReachedCompactAt(snapshot, slot.job));
+		const isDue = isAsked || (trigger.type === "boundary" && hasReachedCompactAt(snapshot, slot.job));
 		return isDue ? { type: "apply", result: slot.result, savedId: slot.savedId } : wait("it is ready early");
 	}
 	if (isAsked && (slot.job.isAskedFor || slot.isFinal)) return { type: "give-up", reason: slot.reason };
 	// A failed job holds its place for a while, so that it is not paid for again after every turn.
 	const { now, keepRecentTokens, density } = snapshot;
 	const growth = (tailFrom(snapshot, slot.job.coverage.firstKeptEntryId) - keepRecentTokens) * density;
-	const mayRetry = isAsked || now >= (slot.retryAt ?? Infinity) || growth > maxLead(limitOf(snapshot));
+	const mayRetry = isAsked || now >= (slot.retryAt ?? Infinity) || growth > maxHeadStart(limitOf(snapshot));
 	return mayRetry ? { type: "drop", reason: "its summary failed" } : wait("it failed a moment ago");
 }
 
@@ -56,17 +56,17 @@ export function whyNotAhead(snapshot: Snapshot): string | undefined {
 	return snapshot.whyNotBesideTurns;
 }
 
-function decideAfresh(snapshot: Snapshot, occasion: Occasion): Decision {
+function decideAfresh(snapshot: Snapshot, trigger: Trigger): Decision {
 	const { saved, leftToOthers, compacted } = snapshot;
 	// Anyone else would summarise another extension's placeholder as if it were the history.
-	if (leftToOthers && !(hasPlaceholder(compacted) && occasion.type === "asked"))
+	if (leftToOthers && !(hasPlaceholder(compacted) && trigger.type === "asked"))
 		return { type: "leave", why: leftToOthers };
 	const job = saved && { coverage: saved.result.coverage, payload: saved.payload, isAskedFor: false };
 	// Another extension may have been installed since, and only a turn shows what it does.
 	const isInView = snapshot.hasSeenTurn || !snapshot.othersEditRequests;
-	if (job && isInView && !whyUnusable(snapshot, job, saved.result, occasion)) return { type: "adopt", job, saved };
-	if (occasion.type === "asked") return startNow(snapshot, occasion);
-	return occasion.type === "reply" && !occasion.mayBeLast ? startAhead(snapshot) : wait("no more turns may follow");
+	if (job && isInView && !whyUnusable(snapshot, job, saved.result, trigger)) return { type: "adopt", job, saved };
+	if (trigger.type === "asked") return startNow(snapshot, trigger);
+	return trigger.type === "reply" && !trigger.mayBeLast ? startAhead(snapshot) : wait("no more turns may follow");
 }
 
 /** Pi accepts any first kept entry, and silently drops the tail if that entry is not on the branch. */
@@ -95,10 +95,10 @@ function startAhead(snapshot: Snapshot): Decision {
 	if (!plan.turn && coversHidden(snapshot, plan)) return wait("no request shows what is hidden");
 	// Where even a summary frees too little, Pi compacts after every turn and there is nothing to get ahead of.
 	const room = freeRoom(snapshot, Math.max(keepRecentTokens, plan.tailTokens + growthToCome));
-	return room < maxLead(limitOf(snapshot)) ? wait("compacting frees too little") : { type: "start", plan };
+	return room < maxHeadStart(limitOf(snapshot)) ? wait("compacting frees too little") : { type: "start", plan };
 }
 
-function whyUnusable(snapshot: Snapshot, job: Job, result: Result | undefined, occasion: Occasion): string | undefined {
+function whyUnusable(snapshot: Snapshot, job: Job, result: Result | undefined, trigger: Trigger): string | undefined {
 	const { coverage, payload } = job;
 	const { model, branch, compacted, identity } = snapshot;
 	if (coverage.model !== modelName(model)) return "the model changed";
@@ -114,11 +114,11 @@ function whyUnusable(snapshot: Snapshot, job: Job, result: Result | undefined, o
 	if (holdsHidden) return "part of it has since been hidden";
 	const issuer = result?.native.type === "checkpoint" && result.native.checkpoint.identity;
 	if (issuer && (!identity || findMismatch(issuer, identity))) return "the account or endpoint changed";
-	if (occasion.type !== "asked") return undefined;
-	if (occasion.customInstructions) return "the user gave instructions";
+	if (trigger.type !== "asked") return undefined;
+	if (trigger.customInstructions) return "the user gave instructions";
 
 	const tail = tailFrom(snapshot, coverage.firstKeptEntryId);
-	const { least, most } = tailBounds(snapshot, tailFrom(snapshot, occasion.preparation.firstKeptEntryId));
+	const { least, most } = tailBounds(snapshot, tailFrom(snapshot, trigger.preparation.firstKeptEntryId));
 	if (tail < least) return "it would keep too little of the recent messages";
 	return tail > most ? "the conversation outgrew it" : undefined;
 }

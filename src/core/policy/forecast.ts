@@ -1,7 +1,7 @@
 import { isFinishedReply } from "../../storage/branch.ts";
 import { estimateMessage } from "../../tokens.ts";
 import type { Situation } from "./situation.ts";
-import { maxLead } from "./sizes.ts";
+import { maxHeadStart } from "./sizes.ts";
 
 /**
  * Growth comes in bursts that no average foretells, so even a slow conversation gets this lead. A long tail costs less
@@ -15,17 +15,17 @@ const SAMPLES = 40;
  * How far before Pi's threshold to start, in tokens. Too short a lead means a wait; too long a lead leaves a verbatim
  * tail that later turns pay for. It is read from the branch, so it needs neither a running process nor usage reports.
  */
-export function lead(situation: Situation): number {
+export function headStart(situation: Situation): number {
 	const { threshold } = situation;
 	const { shareOfThreshold, least, most } = BURST_LEAD;
 	const forBursts = Math.min(most, Math.max(least, threshold * shareOfThreshold));
-	return Math.min(maxLead(threshold), Math.max(forBursts, growthWhileCompacting(situation)));
+	return Math.min(maxHeadStart(threshold), Math.max(forBursts, growthWhileCompacting(situation)));
 }
 
 /** The context size at which preparing begins. With `compactAt`, the tail that stays anyway is lead enough. */
 export function startingPoint(situation: Situation): number {
 	const { threshold, compactAt = Number.POSITIVE_INFINITY, keepRecentTokens, density } = situation;
-	return Math.min(threshold - lead(situation), compactAt - keepRecentTokens * density);
+	return Math.min(threshold - headStart(situation), compactAt - keepRecentTokens * density);
 }
 
 function growthWhileCompacting({ steps, density, compacted }: Situation): number {

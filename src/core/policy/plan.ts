@@ -4,15 +4,15 @@ import { type Appender, appenderFor } from "../../protocols/formats.ts";
 import { isFinishedReply, isUnchangedSince, type Step, stepsFrom } from "../../storage/branch.ts";
 import { type Declined, declined } from "../../storage/result.ts";
 import { estimateSteps, estimateText, inputTokens } from "../../tokens.ts";
-import { fitWriter } from "./compaction-model.ts";
+import { fitCompactionModel } from "./compaction-model.ts";
 import { type Cut, listCuts } from "./cut.ts";
 import { coversHidden } from "./hidden.ts";
 import { isCacheWarm, isTranscriptCheaper, priceFactor } from "./prices.ts";
-import { GUESSED_TOKENS, largestTail, roomForCheckpoint, tailBounds } from "./sizes.ts";
-import type { Snapshot, Turn, Writer } from "./snapshot.ts";
+import { GUESSED_TOKENS, largestTail, roomForCheckpoint, summarySize, tailBounds } from "./sizes.ts";
+import type { CompactionModel, Snapshot, Turn } from "./snapshot.ts";
 
 /** A checkpoint to ask for. */
-export interface CheckpointOrder {
+export interface CheckpointPlan {
 	type: "wanted";
 	adapter: Adapter;
 	maxTokens: number;
@@ -22,14 +22,18 @@ export interface CheckpointOrder {
 }
 
 /** Which forms to make, and how. */
-export interface Order {
+export interface Plan extends RequestCut {
 	model: PiModel;
-	writer: Writer;
+	compactionModel: CompactionModel;
 	instructions?: string | undefined;
 	density: number;
 	/** The size of the request that is compacted. */
 	requestTokens: number;
-	native: CheckpointOrder | Declined;
+	/** The size that the summary is asked to have. */
+	summaryTokens: number;
+	/** The user is waiting for it. */
+	isAwaited: boolean;
+	native: CheckpointPlan | Declined;
 	/** Set if the summary is asked for at the end of that request, and not made from a transcript. */
 	appender: Appender | undefined;
 }
@@ -38,8 +42,6 @@ interface RequestCut extends Cut {
 	/** The request that ends at the cut, as the model got it. Without one, it is rebuilt if a checkpoint needs it. */
 	turn?: Turn | undefined;
 }
-
-export type Plan = Order & RequestCut;
 
 interface Wish {
 	/** The verbatim tail to aim for. */
@@ -56,7 +58,7 @@ export function planCompaction(snapshot: Snapshot, wish: Wish): Plan | undefined
 	const { model, density } = snapshot;
 	const request = findRequestCut(snapshot, wish.tailTokens);
 	const obstacle = whyNotSent(snapshot, request);
-	const native = orderCheckpoint(snapshot, obstacle ?? request, wish);
+	const native = planCheckpoint(snapshot, obstacle ?? request, wish);
 	const isSent = !obstacle && (request?.turn !== undefined || native.type === "wanted");
 	const cut: RequestCut | undefined = isSent
 		? request
@@ -64,9 +66,22 @@ export function planCompaction(snapshot: Snapshot, wish: Wish): Plan | undefined
 	if (!cut) return undefined;
 
 	const requestTokens = measureRequest(snapshot, cut);
-	const writer = fitWriter(snapshot, requestTokens);
+	const compactionModel = fitCompactionModel(snapshot, requestTokens);
 	const appender = isSent ? chooseAppender(snapshot, cut, native) : undefined;
-	return { ...cut, model, writer, instructions: wish.instructions, density, requestTokens, native, appender };
+	const isAwaited = wish.otherwise !== undefined;
+	const summaryTokens = summarySize(model, requestTokens - snapshot.promptTokens, isAwaited);
+	return {
+		...cut,
+		model,
+		compactionModel,
+		instructions: wish.instructions,
+		density,
+		requestTokens,
+		summaryTokens,
+		isAwaited,
+		native,
+		appender,
+	};
 }
 
 /** Pi's cut, or as much later as it takes for the tail to be accepted. */
@@ -81,13 +96,13 @@ export function fittingCut(snapshot: Snapshot, piFirstKeptId: string, hasOverflo
 
 /** The nearest of the cuts whose request is remembered, or else of all. */
 function findRequestCut(snapshot: Snapshot, tailTokens: number): RequestCut | undefined {
-	const { steps, carried } = snapshot;
+	const { steps, replayed } = snapshot;
 	const { least, most } = tailBounds(snapshot, tailTokens);
 	const cuts = listCuts(steps).flatMap((cut) => {
 		const step = steps[cut.index];
 		if (!step || cut.index === 0 || !isFinishedReply(step.message)) return [];
 		if (cut.tailTokens < least || cut.tailTokens > most) return [];
-		return step.kept && carried?.checkpoint.covers === "whole" ? [] : [{ ...cut, turn: findTurn(snapshot, step) }];
+		return step.kept && replayed?.checkpoint.covers === "whole" ? [] : [{ ...cut, turn: findTurn(snapshot, step) }];
 	});
 	cuts.sort((first, second) => Math.abs(first.tailTokens - tailTokens) - Math.abs(second.tailTokens - tailTokens));
 	return cuts.find((cut) => cut.turn) ?? cuts[0];
@@ -95,11 +110,12 @@ function findRequestCut(snapshot: Snapshot, tailTokens: number): RequestCut | un
 
 /** The remembered request that a reply answered, if it is still what would be sent up to that reply. */
 function findTurn(snapshot: Snapshot, step: Step): Turn | undefined {
-	const { model, branch, turns, carried, blocksImages } = snapshot;
+	const { model, branch, turns, replayed, blocksImages } = snapshot;
 	const turn = turns.find(({ reply }) => reply === step.message);
 	const leafId = turn?.branch.entries.at(-1)?.id;
 	if (!leafId || turn.flaw || !isSameModel(turn.model, model)) return undefined;
-	if (turn.carried?.besideSummary !== carried?.besideSummary || (blocksImages && !turn.blockedImages)) return undefined;
+	if (turn.replayed?.besideSummary !== replayed?.besideSummary || (blocksImages && !turn.blockedImages))
+		return undefined;
 	const followsRequest = stepsFrom(branch, leafId)?.find(({ id }) => id !== leafId) === step;
 	const isCurrent = followsRequest && isUnchangedSince(branch, leafId, step.id);
 	return isCurrent && !snapshot.holdsHiddenText(turn.payload) ? turn : undefined;
@@ -116,13 +132,13 @@ function whyNotSent(snapshot: Snapshot, cut: RequestCut | undefined): string | u
 	return fits ? undefined : "the history is larger than the window";
 }
 
-function measureRequest({ steps, compacted, carried, promptTokens, density }: Snapshot, cut: RequestCut): number {
+function measureRequest({ steps, compacted, replayed, promptTokens, density }: Snapshot, cut: RequestCut): number {
 	const counted = cut.turn && inputTokens(cut.turn.reply.usage);
-	const previous = carried?.checkpoint.tokens ?? estimateText(compacted?.entry.summary ?? "") * density;
+	const previous = replayed?.checkpoint.tokens ?? estimateText(compacted?.entry.summary ?? "") * density;
 	return counted || promptTokens + previous + estimateSteps(steps.slice(0, cut.index)) * density;
 }
 
-function orderCheckpoint(snapshot: Snapshot, cut: RequestCut | string | undefined, wish: Wish): Order["native"] {
+function planCheckpoint(snapshot: Snapshot, cut: RequestCut | string | undefined, wish: Wish): Plan["native"] {
 	const { native, model, settings, keepRecentTokens, lastCheckpointTokens } = snapshot;
 	if (native.type === "declined") return native;
 	if (typeof cut !== "object") return declined(cut);
@@ -138,11 +154,11 @@ function orderCheckpoint(snapshot: Snapshot, cut: RequestCut | string | undefine
 	return { ...native, type: "wanted", maxTokens, retainedTokens, priceFactor: priceFactor(snapshot, cut.turn) };
 }
 
-function chooseAppender(snapshot: Snapshot, cut: RequestCut, native: Order["native"]): Appender | undefined {
-	const { model, compacted, carried } = snapshot;
-	const appender = appenderFor(model, snapshot.native.type === "adapter" ? snapshot.native.adapter : carried?.adapter);
+function chooseAppender(snapshot: Snapshot, cut: RequestCut, native: Plan["native"]): Appender | undefined {
+	const { model, compacted, replayed } = snapshot;
+	const appender = appenderFor(model, snapshot.native.type === "adapter" ? snapshot.native.adapter : replayed?.adapter);
 	// Behind another extension's placeholder, the checkpoint is the only short form of the earlier history.
-	if (carried && compacted?.summary === undefined) return appender;
+	if (replayed && compacted?.summary === undefined) return appender;
 	if (!appender || !cut.turn || !isCacheWarm(snapshot, appender)) return undefined;
 	// The summary that stands in for a checkpoint is always made from all that the checkpoint was.
 	if (native.type === "wanted" || coversHidden(snapshot, cut)) return appender;

@@ -1,3 +1,4 @@
+import type { PiModel } from "../../identity/route.ts";
 import { stepsFrom } from "../../storage/branch.ts";
 import { estimateSteps } from "../../tokens.ts";
 import type { Situation } from "./situation.ts";
@@ -11,13 +12,22 @@ const LEAST_SHARE_OF_TAIL = 0.75;
 /** A checkpoint that took more of the room that compacting frees would bring the next compaction much closer. */
 const CHECKPOINT_SHARE_OF_FREE_ROOM = 0.4;
 
+const SUMMARY = { tokens: 6000, whenAwaited: 3000, shareOfWindow: 0.04, shareOfHistory: 0.25, least: 200 };
+
+/** The size to ask of a summary. One that nobody waits for can be thorough. */
+export function summarySize({ contextWindow }: PiModel, historyTokens: number, isAwaited: boolean): number {
+	const wanted = isAwaited ? SUMMARY.whenAwaited : SUMMARY.tokens;
+	const most = Math.min(contextWindow * SUMMARY.shareOfWindow || Infinity, historyTokens * SUMMARY.shareOfHistory);
+	return Math.round(Math.max(SUMMARY.least, Math.min(wanted, most)));
+}
+
 /** The context size at which this conversation is compacted. */
 export function limitOf({ compactAt, threshold }: Situation): number {
 	return compactAt ?? threshold;
 }
 
 /** The most that the conversation may grow between preparing a compaction and using it. */
-export function maxLead(limit: number): number {
+export function maxHeadStart(limit: number): number {
 	return limit / 4;
 }
 
@@ -36,7 +46,7 @@ export function tailBounds(situation: Situation, wanted: number): { least: numbe
 	const { model, threshold, keepRecentTokens, density } = situation;
 	const fitsWindow = largestTail(situation, model.contextWindow);
 	const usual = Math.max(wanted, keepRecentTokens);
-	const longer = Math.min(usual + maxLead(threshold) / density, largestTail(situation, threshold));
+	const longer = Math.min(usual + maxHeadStart(threshold) / density, largestTail(situation, threshold));
 	return {
 		least: LEAST_SHARE_OF_TAIL * Math.min(wanted, fitsWindow),
 		most: Math.min(fitsWindow, Math.max(longer, usual / LEAST_SHARE_OF_TAIL)),

@@ -10,7 +10,7 @@ import type { Coverage, Declined, Result, SavedResult } from "../../storage/resu
 import type { Situation } from "./situation.ts";
 
 /** A checkpoint that the route can read, and how a request carries it. */
-export interface Carried {
+export interface ReplayedCheckpoint {
 	type: "checkpoint";
 	adapter: Adapter;
 	checkpoint: Checkpoint;
@@ -24,7 +24,7 @@ export interface Carried {
 /** A request in its final form, after every extension's edits. */
 export interface Outgoing {
 	payload: Payload;
-	carried: Carried | undefined;
+	replayed: ReplayedCheckpoint | undefined;
 	/** We dropped the kept tail from it, because an imported checkpoint covers that. */
 	lacksKeptTail: boolean;
 	/** Why nothing can be compacted from it, if so. */
@@ -42,7 +42,7 @@ export interface SentRequest extends Outgoing {
 export type Turn = SentRequest & { reply: AssistantMessage };
 export type Choice = { type: "adapter"; adapter: Adapter } | Declined;
 /** What `compactionModel` names, or why that cannot be used. */
-export type Writer = { type: "found"; model: PiModel } | Declined;
+export type CompactionModel = { type: "found"; model: PiModel } | Declined;
 
 /** What turns have shown so far. */
 export interface Observed {
@@ -72,9 +72,9 @@ export interface Snapshot extends Situation, Observed {
 	identity: Identity | undefined;
 	/** The size of this model's last checkpoint, without retained text. */
 	lastCheckpointTokens: number | undefined;
-	writer: Writer;
+	compactionModel: CompactionModel;
 	/** How the next request carries the newest checkpoint. */
-	carried: Carried | undefined;
+	replayed: ReplayedCheckpoint | undefined;
 	/** The newest result on the branch that was prepared for this model. */
 	saved: (SavedResult & Pick<Job, "payload">) | undefined;
 	othersEditRequests: boolean;
@@ -85,7 +85,7 @@ export interface Snapshot extends Situation, Observed {
 /** Pi asks for a compaction. */
 export type Asked = Omit<SessionBeforeCompactEvent, "type"> & { type: "asked" };
 
-export type Occasion =
+export type Trigger =
 	| Asked
 	/** A reply has been saved. `mayBeLast` if there is a good chance that no more will follow on this branch. */
 	| { type: "reply"; mayBeLast: boolean }

@@ -21,7 +21,7 @@ export class Registry {
 	}
 
 	/** The adapter that makes a route's checkpoints: the named one, or under `auto` the best claim, third parties first. */
-	maker(route: Route, protocol: string): Choice {
+	forCompacting(route: Route, protocol: string): Choice {
 		const isAuto = protocol === "auto";
 		if (!isAuto && !this.ids.includes(protocol)) return declined(`no adapter for ${protocol} is installed`);
 		const speaking = this.#speaking(route);
@@ -41,11 +41,11 @@ export class Registry {
 	}
 
 	/** The adapter that replays a saved checkpoint on a route, which need not be able to make one. */
-	reader(route: Route, protocol: string): Choice {
-		const maker = this.maker(route, protocol);
-		if (maker.type === "adapter") return maker;
+	forReplaying(route: Route, protocol: string): Choice {
+		const choice = this.forCompacting(route, protocol);
+		if (choice.type === "adapter") return choice;
 		const adapter = this.#speaking(route).find((one) => one.id === protocol && one.reads?.(route));
-		return adapter ? { type: "adapter", adapter } : maker;
+		return adapter ? { type: "adapter", adapter } : choice;
 	}
 
 	#speaking({ api }: Route): Adapter[] {

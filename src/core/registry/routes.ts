@@ -3,7 +3,7 @@ import { modelName, type PiModel, routeKey } from "../../identity/route.ts";
 import { isGateway } from "../../protocols/providers.ts";
 import { type Declined, declined } from "../../storage/result.ts";
 import { RouteMemory } from "../../storage/route-memory.ts";
-import { saysUnsupported } from "../line/provider-failure.ts";
+import { saysUnsupported } from "../provider/provider-failure.ts";
 
 const FAILURES_BEFORE_REST = 3;
 const TIMEOUTS_BEFORE_REST = 2;
@@ -30,7 +30,7 @@ export class Routes {
 		this.#recent = recentByRoute;
 	}
 
-	whyResting(model: PiModel, protocol: string): Declined | undefined {
+	whyPaused(model: PiModel, protocol: string): Declined | undefined {
 		const { failures, timeouts } = this.recent(model);
 		const rest = (what: string): Declined =>
 			declined(`native compaction ${what} in a row on ${modelName(model)}, and rests until restart or /reload`);

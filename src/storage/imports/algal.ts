@@ -1,7 +1,7 @@
 import { Type } from "typebox";
 import { Value } from "typebox/value";
 import type { Checkpoint } from "../checkpoint.ts";
-import { importWindow, type Reader, Window } from "./window.ts";
+import { type Importer, importWindow, Window } from "./window.ts";
 
 const Wrapped = Type.Object({ remoteCompaction: Type.Object({}) });
 const Bare = Type.Object({ modelKey: Type.String() });
@@ -20,7 +20,7 @@ const ForkSaved = Type.Object({
 	replacementHistory: Type.Unknown(),
 });
 
-export const readAlgal: Reader = ({ details, summary }) => {
+export const readAlgal: Importer = ({ details, summary }) => {
 	const saved = unwrap(details);
 	return saved && { importedFrom: "pi-openai-server-compaction", summary, checkpoint: readCheckpoint(saved) };
 };

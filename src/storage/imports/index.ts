@@ -1,9 +1,9 @@
 import { readAlgal } from "./algal.ts";
 import { readNarumitw } from "./narumitw.ts";
 import { readNijaru } from "./nijaru.ts";
-import type { Reader } from "./window.ts";
+import type { Importer } from "./window.ts";
 
-const READERS: readonly Reader[] = [readNijaru, readNarumitw, readAlgal];
+const IMPORTERS: readonly Importer[] = [readNijaru, readNarumitw, readAlgal];
 
 /** Known by their wording, so that they are recognised even when the details are lost or in a format not read here. */
 const PLACEHOLDERS: readonly RegExp[] = [
@@ -15,8 +15,8 @@ const PLACEHOLDERS: readonly RegExp[] = [
 	/^.{0,120} stores the older history opaquely\./,
 ];
 
-export const readImported: Reader = (entry, entries) => {
-	const contents = READERS.map((read) => read(entry, entries)).find(Boolean);
+export const readImported: Importer = (entry, entries) => {
+	const contents = IMPORTERS.map((read) => read(entry, entries)).find(Boolean);
 	const summary = contents ? contents.summary : entry.summary;
 	if (!PLACEHOLDERS.some((placeholder) => placeholder.test(summary ?? ""))) return contents;
 	return { importedFrom: "another extension", checkpoint: undefined, ...contents, summary: undefined };

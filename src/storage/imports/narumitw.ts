@@ -2,8 +2,8 @@ import { Type } from "typebox";
 import { Value } from "typebox/value";
 import { responsesBaseOf } from "../../identity/identity.ts";
 import type { Checkpoint } from "../checkpoint.ts";
-import { customData } from "../records.ts";
-import { importWindow, Protocol, type Reader, Window } from "./window.ts";
+import { customData } from "../notes.ts";
+import { type Importer, importWindow, Protocol, Window } from "./window.ts";
 
 /** The second kind is a fork's, which adds `baseUrl`. */
 const Tag = Type.Object({
@@ -26,7 +26,7 @@ const Plaintext = Type.Object({
 });
 
 /** The entry's own summary is always a placeholder, but a real one may have been saved later on the branch. */
-export const readNarumitw: Reader = ({ id, details }, entries) => {
+export const readNarumitw: Importer = ({ id, details }, entries) => {
 	if (!Value.Check(Tag, details)) return undefined;
 	const plaintext = customData(entries, "codex-compact:plaintext-v1")
 		.filter((data) => Value.Check(Plaintext, data))

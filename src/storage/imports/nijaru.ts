@@ -4,7 +4,7 @@ import { Value } from "typebox/value";
 import type { Binding } from "../../contract.ts";
 import { responsesBaseOf } from "../../identity/identity.ts";
 import type { Checkpoint } from "../checkpoint.ts";
-import { importWindow, Protocol, type Reader, Window } from "./window.ts";
+import { type Importer, importWindow, Protocol, Window } from "./window.ts";
 
 const Tag = Type.Object({ type: Type.Literal("pi-provider-compaction/openai-responses") });
 const Common = Type.Object({ provider: Type.String(), api: Type.String(), model: Type.String(), output: Window });
@@ -25,7 +25,7 @@ const Coverage = Type.Object({
 	coverage: Type.Object({ firstKeptEntryId: Type.String(), sourceLeafId: Type.String() }),
 });
 
-export const readNijaru: Reader = (entry) => {
+export const readNijaru: Importer = (entry) => {
 	if (!Value.Check(Tag, entry.details)) return undefined;
 	return {
 		importedFrom: "nijaru/pi-provider-compaction",

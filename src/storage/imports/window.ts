@@ -5,7 +5,7 @@ import { createIdentity } from "../../identity/identity.ts";
 import type { Checkpoint, Contents } from "../checkpoint.ts";
 
 /** Reads one extension's format. `undefined` means that the entry is not in it. */
-export type Reader = (entry: CompactionEntry, entries: readonly SessionEntry[]) => Contents | undefined;
+export type Importer = (entry: CompactionEntry, entries: readonly SessionEntry[]) => Contents | undefined;
 
 const OpaqueItem = Type.Object({
 	type: Type.Enum(["compaction", "compaction_summary"]),

@@ -1,0 +1,118 @@
+import type { Adapter, CompactionRequest, Validation } from "../../contract.ts";
+import { Failure } from "../../failure.ts";
+import { findMismatch } from "../../identity/identity.ts";
+import { lazy } from "../../lazy.ts";
+import { withTypedPromptsOnly } from "../../protocols/responses-window.ts";
+import type { StoredCheckpoint } from "../../storage/details.ts";
+import { priced } from "../../usage.ts";
+import { acceptsPayloadOf } from "../policy/compaction-model.ts";
+import type { CheckpointPlan, Plan } from "../policy/plan.ts";
+import { captureRequest } from "../provider/capture.ts";
+import type { Connection } from "../provider/connection.ts";
+import { textFailure } from "../provider/provider-failure.ts";
+import type { RequestGroup } from "../provider/request-group.ts";
+import type { Source, SourceRequest } from "./source.ts";
+
+const MAX_CHECKPOINT_MIB = 16;
+
+// Loaded apart from the rest, so that a missing `npm install` costs the checkpoint and not the summary.
+const http = lazy(() => import("../provider/http.ts"));
+
+/** Some protocols yield readable text too. */
+export type CheckpointReply = { checkpoint: StoredCheckpoint; summary: string | undefined };
+type PlanWithCheckpoint = Plan & CheckpointPlan;
+
+/** Asks the provider for a checkpoint of the source request. */
+export function makeCheckpoint(
+	plan: PlanWithCheckpoint,
+	source: Source,
+	requests: RequestGroup,
+): Promise<CheckpointReply> {
+	const deadline = requests.startDeadline();
+	return requests.race(requestCheckpoint(plan, source, requests, deadline), deadline);
+}
+
+async function requestCheckpoint(
+	plan: PlanWithCheckpoint,
+	source: Source,
+	requests: RequestGroup,
+	signal: AbortSignal,
+): Promise<CheckpointReply> {
+	const { adapter, instructions, maxTokens, density } = plan;
+	const turn = await source.request;
+	if (!turn) throw new Failure("local", "there is no request to compact");
+	const connection = await connectForCheckpoint(plan, adapter, requests);
+	const { model, route } = connection;
+	const { identity, wireModel } = await requests.identify(connection, adapter);
+	const payload = { ...turn.payload, ...(wireModel !== undefined && { model: wireModel }) };
+	const ordinary = await captureRequest(connection, turn.messages, { onPayload: () => payload });
+	const built = adapter.buildRequest(ordinary.request, { instructions, route });
+	if (URL.parse(built.url)?.origin !== new URL(ordinary.request.url).origin) {
+		throw new Failure("route", `adapter "${adapter.id}" aimed its request at another origin`);
+	}
+
+	const { post } = await http();
+	const prompts = source.prompts();
+	const attempt = async (request: CompactionRequest): Promise<Validation & { ok: true }> => {
+		const reply = await post(request, { signal, compress: ordinary.isCompressed, adapter });
+		const validate = (retainedTokens: number): Validation =>
+			rescaled(adapter.validateResponse({ request, reply, budget: { retainedTokens, prompts } }), density);
+		const first = validate(plan.retainedTokens / density);
+		if (first.usage) requests.charge("native", model, priced(model, first.usage, plan.priceFactor));
+		// A checkpoint that came out larger than expected may still fit without any retained text.
+		const result = first.ok && first.tokens >= maxTokens ? validate(0) : first;
+		if (!result.ok) throw textFailure(result.message, result.transient);
+		return result;
+	};
+	const send: typeof attempt = (request) => requests.send(() => attempt(request), signal);
+	const { state, tokens, summary } = await send(built)
+		.catch((error: unknown) => send(withoutOptionalFields(built, error)))
+		.catch((error: unknown) => Promise.reject(isRefusal(turn, error) ? new Failure("refused", error.message) : error));
+
+	// Saved as the JSON it will be after a restart, so that a live and a resumed session replay the same.
+	const json = JSON.stringify(withTypedPromptsOnly(state ?? null, prompts));
+	if (json.length > MAX_CHECKPOINT_MIB * 2 ** 20) {
+		throw new Failure("route", `the checkpoint is larger than ${MAX_CHECKPOINT_MIB} MiB`);
+	}
+	const checkpoint = { protocol: adapter.id, identity, model: model.id, tokens, state: JSON.parse(json) };
+	return { checkpoint, summary: summary?.trim() || undefined };
+}
+
+type Models = Pick<Plan, "model" | "compactionModel">;
+
+/** `compactionModel` makes the checkpoint only if it can take the request and the session's model can read the result. */
+export async function connectForCheckpoint(
+	{ model, compactionModel }: Models,
+	adapter: Adapter,
+	requests: RequestGroup,
+): Promise<Connection> {
+	const own = await requests.connect(model);
+	if (compactionModel.type === "declined" || !acceptsPayloadOf(compactionModel.model, model)) return own;
+	const other = await requests.connect(compactionModel.model);
+	if ("reason" in adapter.claims(other.route)) return own;
+	const [issuer, reader] = await Promise.all([requests.identify(other, adapter), requests.identify(own, adapter)]);
+	return findMismatch(issuer.identity, reader.identity) ? own : other;
+}
+
+/** The provider has counted what it wrote. An adapter can only estimate the text that is kept beside that. */
+function rescaled(result: Validation, density: number): Validation {
+	if (!result.ok) return result;
+	const counted = result.summary ? 0 : Math.min(result.tokens, result.usage?.output ?? 0);
+	return { ...result, tokens: Math.ceil(counted + (result.tokens - counted) * density) };
+}
+
+/** Rethrows the error unless it is about one of the optional fields. */
+function withoutOptionalFields(refused: CompactionRequest, error: unknown): CompactionRequest {
+	const { optionalFields = [], ...request } = refused;
+	const isNamed = (field: string): boolean =>
+		error instanceof Failure && error.status === 400 && new RegExp(`['"\`]${field}['"\`]`).test(error.message);
+	if (!optionalFields.some(isNamed)) throw error;
+	const fields = Object.entries(request.body).filter(([field]) => !optionalFields.includes(field));
+	return { ...request, body: Object.fromEntries(fields) };
+}
+
+/** The status comes first: a 5xx is transient whatever its text says. */
+function isRefusal({ replayed }: SourceRequest, error: unknown): error is Failure {
+	if (!(error instanceof Failure) || error.kind !== "route" || (error.status ?? 0) >= 500) return false;
+	return replayed?.adapter.isRefusal(error.message) ?? false;
+}

@@ -1,0 +1,107 @@
+import { Failure, kindOf } from "../../failure.ts";
+import { isUnchangedSince } from "../../storage/branch.ts";
+import type { Result, SavedResult } from "../../storage/result.ts";
+import type { Host } from "../pi/host.ts";
+import type { Job, SlotState } from "../policy/snapshot.ts";
+import type { RequestGroup } from "../provider/request-group.ts";
+
+const RETRY_AFTER_OUTAGE_MS = 60_000;
+const STATUS: Partial<Record<SlotState["type"], string>> = {
+	running: "preparing compaction",
+	ready: "compaction ready",
+};
+
+/** The one compaction under way, and what it has cost. */
+export class Slot {
+	/** Called after every change of state. */
+	onChange = (): void => {};
+	readonly #host: Host;
+	#state: SlotState = { type: "empty" };
+	#requests: RequestGroup | undefined;
+	#settled: Promise<void> = Promise.resolve();
+	#ranUntil = 0;
+	#lastSaved: { id: string; payload: Job["payload"] } | undefined;
+
+	constructor(host: Host) {
+		this.#host = host;
+	}
+
+	get state(): SlotState {
+		return this.#state;
+	}
+
+	hasRunAheadSince(time: number): boolean {
+		return this.#state.type === "running" || this.#ranUntil >= time;
+	}
+
+	/** The request that a saved result was made from, if that was the last one made here. */
+	payloadOf(savedId: string): Job["payload"] {
+		return this.#lastSaved?.id === savedId ? this.#lastSaved.payload : undefined;
+	}
+
+	start(job: Job, requests: RequestGroup, work: Promise<Result>): void {
+		this.#requests = requests;
+		this.#enter({ type: "running", job });
+		const finish = (outcome: () => SlotState): void => {
+			requests.stop();
+			if (this.#requests !== requests || this.#host.isClosed) return;
+			if (!job.isAskedFor) this.#ranUntil = Date.now();
+			this.#enter(outcome());
+		};
+		this.#settled = work
+			.then((result) => finish(() => ({ type: "ready", job, result, savedId: this.#save(job, requests, result) })))
+			.catch((error: unknown) => finish(() => failed(job, requests, error)));
+	}
+
+	/** Waits for the running job, which is dropped if the signal aborts. */
+	async join(signal: AbortSignal): Promise<void> {
+		signal.throwIfAborted();
+		signal.addEventListener("abort", () => this.drop("the user cancelled"), { signal: this.#requests?.signal });
+		await this.#requests?.showProgress("compacting", this.#settled);
+	}
+
+	adopt(job: Job, { id, result }: SavedResult): void {
+		this.#enter({ type: "ready", job, result, savedId: id });
+	}
+
+	offer(details: object): void {
+		if (this.#state.type === "ready") this.#enter({ ...this.#state, type: "offered", details });
+	}
+
+	/** Pi has saved the entry, which accounts for the cost. */
+	complete(): void {
+		this.#requests = undefined;
+		this.#enter({ type: "empty" });
+	}
+
+	/** Closes any open request, and records the cost as unused. A result that is on the branch stays there. */
+	drop(why: string): void {
+		this.#requests?.close("compaction_unused", why);
+		this.complete();
+	}
+
+	/** Puts a result that was made ahead on the branch, so that it outlives this process. Returns the record's id. */
+	#save({ coverage, payload, isAskedFor }: Job, requests: RequestGroup, result: Result): string | undefined {
+		const { journal, ctx, branch } = this.#host;
+		this.#lastSaved = undefined;
+		if (isAskedFor || !isUnchangedSince(branch, coverage.leafId, coverage.firstKeptEntryId)) return undefined;
+		requests.close("compaction_prepared", "a compaction made ahead of time");
+		journal.append("prepared", result);
+		this.#lastSaved = { id: ctx.sessionManager.getLeafId() ?? "", payload };
+		return this.#lastSaved.id;
+	}
+
+	#enter(state: SlotState): void {
+		this.#state = state;
+		if (this.#host.isClosed) return;
+		const isAhead = state.type !== "empty" && !state.job.isAskedFor;
+		this.#host.notices.setStatus("slot", isAhead ? STATUS[state.type] : undefined);
+		this.onChange();
+	}
+}
+
+function failed(job: Job, requests: RequestGroup, error: unknown): SlotState {
+	const mayPass = error instanceof Failure && error.retryAfterMs !== undefined;
+	const retryAt = mayPass ? Date.now() + RETRY_AFTER_OUTAGE_MS : undefined;
+	return { type: "failed", job, reason: requests.describe(error), isFinal: kindOf(error) === "quota", retryAt };
+}

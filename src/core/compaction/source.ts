@@ -1,0 +1,18 @@
+import type { Outgoing } from "../policy/snapshot.ts";
+import type { Serialised } from "../provider/connection.ts";
+import type { Transcript } from "./transcript.ts";
+
+/** The ordinary request that ends at the cut. */
+export type SourceRequest = Serialised & Pick<Outgoing, "replayed">;
+
+/** What a compaction is made from. Each form is worked out only if it is needed. */
+export interface Source {
+	/** `undefined` if the plan does without one. It rejects if the request turns out to be unfit. */
+	request: Promise<SourceRequest> | undefined;
+	/** The summary of the earlier history, if there is a real one at hand. */
+	previousSummary?: string | undefined;
+	/** What the user typed. */
+	prompts(): ReadonlySet<string>;
+	/** The same history as messages, with a placeholder replaced by a real summary. */
+	transcript(): Promise<Transcript>;
+}

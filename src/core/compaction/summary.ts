@@ -1,0 +1,61 @@
+import { kindOf } from "../../failure.ts";
+import { type Appender, isKnownFormat } from "../../protocols/formats.ts";
+import { readableText } from "../../protocols/readable-text.ts";
+import { withOutputCapOfAtLeast } from "../../protocols/side-request.ts";
+import { summaryInstruction } from "../../protocols/summary-prompt.ts";
+import type { Plan } from "../policy/plan.ts";
+import { askModel } from "../provider/model-call.ts";
+import type { RequestGroup } from "../provider/request-group.ts";
+import type { CheckpointReply } from "./checkpoint.ts";
+import { withoutRecord } from "./record.ts";
+import type { Source, SourceRequest } from "./source.ts";
+import { asMessage, checkSummary, summariseTranscript } from "./transcript.ts";
+
+type Asking = Plan & { appender: Appender };
+
+const ROOM_FOR_SUMMARY = 16_000;
+const ROOM_FOR_INSTRUCTION = 2000;
+
+/** The first text to be had: the checkpoint's own, an answer to the request, or a summary of the transcript. */
+export async function makeSummary(
+	plan: Plan,
+	source: Source,
+	requests: RequestGroup,
+	own?: Promise<CheckpointReply>,
+): Promise<string> {
+	const { model, compactionModel, appender, instructions, density } = plan;
+	const native = await own?.catch(unlessFinal);
+	if (native?.summary) return native.summary;
+
+	const request = await source.request?.catch(() => undefined);
+	const lacksSummary = request?.replayed !== undefined && !request.replayed.besideSummary;
+	if (request && appender && compactionModel.type === "declined") {
+		const previousSummary = lacksSummary ? source.previousSummary : undefined;
+		const instruction = summaryInstruction({ previousSummary, instructions });
+		const summary = await askAfter(request, instruction, { ...plan, appender }, requests).catch(unlessFinal);
+		if (summary) return summary;
+	}
+
+	requests.signal.throwIfAborted();
+	const transcript = { ...(await source.transcript()), instructions, density };
+	if (request && compactionModel.type === "found" && isKnownFormat(model)) {
+		// Another model has no cache to read and may lack the request's features, so it gets the request's text.
+		transcript.messages = [asMessage(withoutRecord(readableText(request.payload, model)))];
+		if (!lacksSummary) transcript.previousSummary = undefined;
+	}
+	return summariseTranscript(requests, compactionModel.type === "found" ? compactionModel.model : model, transcript);
+}
+
+/** For `catch`: after any failure but a spent quota, another way is worth trying. */
+function unlessFinal(error: unknown): undefined {
+	if (kindOf(error) === "quota") throw error;
+}
+
+/** The same request with one instruction more, so the model reads everything in full, from the cache. */
+async function askAfter(request: SourceRequest, text: string, plan: Asking, requests: RequestGroup): Promise<string> {
+	const { model, requestTokens, appender } = plan;
+	const connection = await requests.connect(model);
+	const room = Math.min(ROOM_FOR_SUMMARY, model.maxTokens, model.contextWindow - requestTokens - ROOM_FOR_INSTRUCTION);
+	const payload = withOutputCapOfAtLeast(appender.append(request.payload, text, connection.route), Math.floor(room));
+	return checkSummary(await askModel(requests, connection, { ...request, payload }));
+}

@@ -1,0 +1,91 @@
+import { isDeepStrictEqual } from "node:util";
+import { registerSessionResourceCleanup } from "@earendil-works/pi-ai";
+import { type ExtensionAPI, type ExtensionContext, SettingsManager } from "@earendil-works/pi-coding-agent";
+import type { Settings } from "../../settings/settings.ts";
+import { SettingsStore } from "../../settings/store.ts";
+import { type Branch, readBranch } from "../../storage/branch.ts";
+import { type DebugLog, openDebugLog } from "./debug-log.ts";
+import { Journal } from "./journal.ts";
+import type { Notices } from "./notices.ts";
+import { Neighbours } from "./runner.ts";
+
+export const COMMAND = "provider-compaction";
+
+type CreateNotices = (ctx: ExtensionContext, closed: AbortSignal) => Notices;
+
+/** One session of Pi, as every owner sees it: its API, both sets of settings, the user, and whether it has ended. */
+export class Host {
+	readonly pi: ExtensionAPI;
+	readonly ctx: ExtensionContext;
+	readonly notices: Notices;
+	readonly journal: Journal;
+	readonly log: DebugLog;
+	readonly neighbours: Neighbours;
+	readonly store: SettingsStore;
+	readonly #closing = new AbortController();
+	readonly closed = this.#closing.signal;
+	#piSettings: { values: object; manager: SettingsManager } | undefined;
+	#hasReportedRival = false;
+
+	constructor(pi: ExtensionAPI, ctx: ExtensionContext, notify: CreateNotices, protocols: () => Promise<string[]>) {
+		this.pi = pi;
+		this.ctx = ctx;
+		this.notices = notify(ctx, this.closed);
+		this.journal = new Journal(pi);
+		this.log = openDebugLog(this.notices.warnOnce);
+		this.neighbours = new Neighbours(ctx, COMMAND, this.closed);
+		const keepRecentTokens = (): number => this.piSettings.getCompactionSettings(ctx.model).keepRecentTokens;
+		this.store = new SettingsStore({ ctx, protocols, keepRecentTokens, report: this.notices.warnOnce });
+
+		// An SDK host's `dispose()` fires no `session_shutdown`. It only makes the context throw, and cleans up.
+		const unregister = registerSessionResourceCleanup(() => {
+			try {
+				ctx.isIdle();
+			} catch {
+				this.close();
+			}
+		});
+		this.closed.addEventListener("abort", unregister);
+	}
+
+	get isClosed(): boolean {
+		return this.closed.aborted;
+	}
+
+	get branch(): Branch {
+		return readBranch(this.ctx.sessionManager);
+	}
+
+	get settings(): Settings {
+		return this.store.for(this.ctx.model);
+	}
+
+	/** Pi's own settings, with its defaults. */
+	get piSettings(): SettingsManager {
+		const values = this.pi.getSettings();
+		// Making a reader takes a third of a millisecond, and this runs at every reply.
+		if (!this.#piSettings || !isDeepStrictEqual(values, this.#piSettings.values)) {
+			this.#piSettings = { values, manager: SettingsManager.inMemory(values) };
+		}
+		return this.#piSettings.manager;
+	}
+
+	/** Tells the user about a fallback, unless they asked not to hear of them. */
+	warn(text: string): void {
+		if (!this.isClosed && this.settings.notifyOnFallback) this.notices.warnOnce(text);
+	}
+
+	/** One notice per session, however the conflict comes to light. */
+	reportRival(name = "another extension"): void {
+		if (this.#hasReportedRival) return;
+		this.#hasReportedRival = true;
+		this.notices.warnOnce(
+			`This conflicts with ${name}, which also compacts. Remove it, or set "enabled": false here, ` +
+				'for all providers or under "providers".',
+		);
+	}
+
+	close(): void {
+		this.#closing.abort();
+	}
+}

@@ -1,0 +1,145 @@
+import type { Usage } from "@earendil-works/pi-ai";
+import type { Adapter } from "../../contract.ts";
+import { describe, Failure, kindOf } from "../../failure.ts";
+import type { PiModel } from "../../identity/route.ts";
+import type { UsageKind } from "../../storage/notes.ts";
+import { sumUsage } from "../../usage.ts";
+import type { Host } from "../pi/host.ts";
+import type { Connection } from "./connection.ts";
+import type { Connector, Identification } from "./connector.ts";
+
+type Half = "native" | "portable";
+
+const FIRST_RETRY_DELAY_MS = 400;
+
+/** What the requests of one compaction share: a deadline, a way to stop them all, secrets to hide, and a bill. */
+export class RequestGroup {
+	readonly #host: Host;
+	readonly #connector: Connector;
+	readonly #model: PiModel;
+	readonly #controller = new AbortController();
+	readonly signal = this.#controller.signal;
+	readonly #secrets = new Set<string>();
+	readonly #open = new Set<Promise<unknown>>();
+	readonly #bill: { half: Half; model: PiModel; usage: Usage }[] = [];
+	readonly #sessionId: string | undefined;
+	#oneAtATime: boolean;
+	#lastRetry = "";
+
+	constructor(host: Host, connector: Connector, model: PiModel, sessionId?: string) {
+		this.#host = host;
+		this.#connector = connector;
+		this.#model = model;
+		this.#sessionId = sessionId;
+		this.#oneAtATime = connector.traffic.isBusy(model);
+		this.stopOn(host.closed);
+		// By default the timeout binds only the native call, which shows no progress.
+		if (host.store.isSet("requestTimeoutMs", model)) this.stopOn(this.startDeadline());
+	}
+
+	/** Aborts after `requestTimeoutMs`, or with the group. */
+	startDeadline(): AbortSignal {
+		const { requestTimeoutMs } = this.#host.store.for(this.#model);
+		const deadline = new AbortController();
+		const failure = new Failure("deadline", `no answer within requestTimeoutMs (${requestTimeoutMs} ms)`);
+		const timer = setTimeout(() => deadline.abort(failure), requestTimeoutMs).unref();
+		this.signal.addEventListener("abort", () => clearTimeout(timer));
+		return AbortSignal.any([this.signal, deadline.signal]);
+	}
+
+	stopOn(signal: AbortSignal): void {
+		if (signal.aborted) this.stop(signal.reason);
+		else signal.addEventListener("abort", () => this.stop(signal.reason), { signal: this.signal });
+	}
+
+	/** Closes every request that is still open. */
+	stop(reason?: unknown): void {
+		this.#controller.abort(reason);
+	}
+
+	/** Settles when the signal aborts, even if `promise` pays no attention to it. */
+	race<Result>(promise: Promise<Result>, signal = this.signal): Promise<Result> {
+		return new Promise((resolve, reject) => {
+			const abort = (): void => reject(signal.reason);
+			if (signal.aborted) abort();
+			signal.addEventListener("abort", abort);
+			promise.then(resolve, reject).finally(() => signal.removeEventListener("abort", abort));
+		});
+	}
+
+	connect(model = this.#model): Promise<Connection> {
+		return this.race(this.#connector.connect(model, { secrets: this.#secrets, sessionId: this.#sessionId }));
+	}
+
+	identify(connection: Connection, adapter: Adapter): Identification {
+		return this.#connector.identify(connection, adapter);
+	}
+
+	/** Makes a request, and again after a transient failure. A rate limit ends sending side by side. */
+	async send<Result>(attempt: () => Promise<Result>, signal = this.signal): Promise<Result> {
+		const { maxRetries } = this.#host.store.for(this.#model);
+		for (let retries = 0; ; retries++) {
+			try {
+				return await this.race(this.#inTurn(attempt, signal), signal);
+			} catch (error) {
+				signal.throwIfAborted();
+				this.#oneAtATime ||= kindOf(error) === "rate-limit";
+				const pauseMs = error instanceof Failure ? error.retryAfterMs : undefined;
+				if (pauseMs === undefined || retries >= maxRetries) throw error;
+				this.#lastRetry = `, attempt ${retries + 2} (${this.describe(error).slice(0, 40)})`;
+				const pause = Promise.withResolvers<void>();
+				const timer = setTimeout(pause.resolve, Math.max(pauseMs, FIRST_RETRY_DELAY_MS * 2 ** retries));
+				await this.race(pause.promise, signal).finally(() => clearTimeout(timer));
+			}
+		}
+	}
+
+	async #inTurn<Result>(attempt: () => Promise<Result>, signal: AbortSignal): Promise<Result> {
+		while (this.#oneAtATime && this.#open.size > 0) await Promise.allSettled(this.#open);
+		signal.throwIfAborted();
+		const request = attempt();
+		const noteCancelled = (): void => this.#connector.noteCancelled();
+		this.#open.add(request);
+		signal.addEventListener("abort", noteCancelled);
+		return request.finally(() => {
+			signal.removeEventListener("abort", noteCancelled);
+			this.#open.delete(request);
+		});
+	}
+
+	/** Keeps the elapsed time and the latest retry in the status line until `work` settles. */
+	showProgress<Result>(activity: string, work: Promise<Result>): Promise<Result> {
+		const { notices } = this.#host;
+		const start = Date.now();
+		const show = (): void =>
+			notices.setStatus("activity", `${activity} ${Math.round((Date.now() - start) / 1000)}s${this.#lastRetry}`);
+		const timer = setInterval(show, 1000).unref();
+		show();
+		return work.finally(() => {
+			clearInterval(timer);
+			notices.setStatus("activity", undefined);
+		});
+	}
+
+	/** A few words on an error, without the secrets of any connection. */
+	describe(error: unknown): string {
+		return describe(error, this.#secrets);
+	}
+
+	charge(half: Half, model: PiModel, usage: Usage): void {
+		if (usage.totalTokens > 0) this.#bill.push({ half, model, usage });
+	}
+
+	billed(half?: Half): Usage | undefined {
+		return sumUsage(this.#bill.filter((charge) => !half || charge.half === half).map((charge) => charge.usage));
+	}
+
+	/** Stops, and adds to the session's totals, once, what no compaction entry will account for. */
+	close(kind: UsageKind, note: string): void {
+		const { journal, isClosed } = this.#host;
+		this.stop();
+		for (const { model, usage } of isClosed ? [] : this.#bill.splice(0)) {
+			journal.appendUsage({ kind, provider: model.provider, model: model.id, usage, note });
+		}
+	}
+}

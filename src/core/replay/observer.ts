@@ -1,0 +1,147 @@
+import type { AssistantMessage, ProviderHeaders, UserMessage } from "@earendil-works/pi-ai";
+import type { InputEvent } from "@earendil-works/pi-coding-agent";
+import { getsImages, isSameModel, type PiModel } from "../../identity/route.ts";
+import { asAnswered } from "../../protocols/side-request.ts";
+import { type Branch, isFinishedReply, type Step, stepsOf } from "../../storage/branch.ts";
+import { readHiddenIds } from "../../storage/history.ts";
+import { estimateSteps } from "../../tokens.ts";
+import type { Host } from "../pi/host.ts";
+import type { Observed, Outgoing, SentRequest, Turn } from "../policy/snapshot.ts";
+import { type Comparison, compare } from "./alterations.ts";
+
+const TURNS_PER_TAIL = 4;
+/** Pi copies the conversation for every request, so each remembered payload is a copy of its own. */
+const MAX_REMEMBERED_CHARACTERS = 12_000_000;
+
+/** With the size of the conversation in it, by Pi's estimate. */
+type Remembered = Turn & { position: number };
+
+/** The turn whose request is being built or answered. */
+interface OpenTurn {
+	model: PiModel | undefined;
+	sent?: SentRequest;
+	/** Any request after the reply has begun is a cache warm-up. */
+	hasReplyBegun?: boolean;
+	lastEvent?: unknown;
+}
+
+/** Watches turns go out in their final form: what they held, their headers, and what other extensions kept from them. */
+export class Observer {
+	/** As the latest turn had it. An extension can replace it for a run without that being saved. */
+	systemPrompt: string | undefined;
+	readonly #host: Host;
+	readonly #headers = new Map<string, ProviderHeaders>();
+	readonly #hiddenIds: Set<string>;
+	#open: OpenTurn | undefined;
+	#turns: Remembered[] = [];
+	#latest: Comparison | undefined;
+	#lastRequestAt = 0;
+
+	constructor(host: Host) {
+		this.#host = host;
+		this.#hiddenIds = readHiddenIds(host.ctx.sessionManager.getEntries());
+	}
+
+	get observed(): Observed {
+		return {
+			turns: this.#turns,
+			lastRequestAt: this.#lastRequestAt,
+			hiddenIds: this.#hiddenIds,
+			hasSeenTurn: this.#latest !== undefined,
+			holdsHiddenText: (payload) => this.#latest?.isUndoneBy(payload) ?? false,
+		};
+	}
+
+	/** The hooks do not name the model. It is unknown if the selection has changed since the turn began. */
+	get model(): PiModel | undefined {
+		const selected = this.#host.ctx.model;
+		const began = this.#open?.model ?? selected;
+		return selected && began && isSameModel(selected, began) ? selected : undefined;
+	}
+
+	headersFor(model: PiModel): ProviderHeaders | undefined {
+		return this.#headers.get(model.provider);
+	}
+
+	noteInput(_event: InputEvent): void {}
+
+	notePrompt(_prompt: UserMessage): void {}
+
+	beginTurn(): void {
+		this.#open = { model: this.#host.ctx.model };
+	}
+
+	/** Handlers edit this object in place, so it also comes to hold the edits of extensions that load later. */
+	noteHeaders(headers: ProviderHeaders): void {
+		if (this.#open?.model) this.#headers.set(this.#open.model.provider, headers);
+	}
+
+	noteRequest(model: PiModel, branch: Branch, outgoing: Outgoing): void {
+		this.#lastRequestAt = Date.now();
+		if (!this.#open || this.#open.hasReplyBegun) return;
+		const blockedImages = this.#host.piSettings.getBlockImages();
+		this.#open.sent = { ...outgoing, model, branch, blockedImages, sentAt: this.#lastRequestAt };
+		this.systemPrompt = this.#host.ctx.getSystemPrompt();
+	}
+
+	noteReplyBegun(): void {
+		if (this.#open) this.#open.hasReplyBegun = true;
+	}
+
+	noteStreamEvent(event: unknown): void {
+		if (this.#open) this.#open.lastEvent = event;
+	}
+
+	/** Closes the turn, and returns its request if that was seen. */
+	noteReply(reply: AssistantMessage): SentRequest | undefined {
+		const { sent, lastEvent } = this.#open ?? {};
+		this.#open = undefined;
+		if (!sent) return undefined;
+		const steps = stepsOf(sent.branch);
+		const answering = this.#host.ctx.modelRegistry.find(reply.provider, reply.model) ?? sent.model;
+		this.#latest = compare(steps, sent, getsImages(answering, sent.blockedImages));
+		this.#mark("hidden", this.#latest.altered);
+		this.#mark("shown", this.#latest.unaltered);
+		if (isFinishedReply(reply)) {
+			const turn = { ...sent, payload: asAnswered(sent.payload, lastEvent), reply, position: estimateSteps(steps) };
+			this.#remember(turn, this.#latest.characters);
+		}
+		return sent;
+	}
+
+	/** A request rebuilt before any turn is the first sign of a new redactor. Being partial, it lifts no mark. */
+	noteRebuilt(steps: readonly Step[], request: Outgoing, sendsImages: boolean): void {
+		if (!this.#latest) this.#mark("hidden", compare(steps, request, sendsImages).altered);
+	}
+
+	/** What was seen of one branch says nothing about another. */
+	leaveBranch(): void {
+		this.#latest = undefined;
+		this.#turns = [];
+	}
+
+	/** After a restart no request has been seen, so only a mark can say that the branch is not what the model gets. */
+	#mark(kind: "hidden" | "shown", seen: string[]): void {
+		const ids = seen.filter((id) => this.#hiddenIds.has(id) === (kind === "shown"));
+		if (ids.length > 0) this.#host.journal.append(kind, { ids });
+		for (const id of ids) this.#hiddenIds[kind === "hidden" ? "add" : "delete"](id);
+	}
+
+	/** Keeps the latest turn, and a few that reach back as far as Pi's tail does. */
+	#remember(turn: Remembered, characters: number): void {
+		const tail = this.#host.piSettings.getCompactionSettings(turn.model).keepRecentTokens;
+		const leadsToIt = ({ model, branch, position }: Remembered): boolean =>
+			isSameModel(model, turn.model) && branch.compaction === turn.branch.compaction && position < turn.position;
+		const turns = this.#turns.filter(leadsToIt);
+		const affordable = Math.floor(MAX_REMEMBERED_CHARACTERS / characters);
+		const spacing = tail / Math.max(1, Math.min(TURNS_PER_TAIL, affordable - 2));
+		const [beforeLast, last] = turns.slice(-2);
+		if (beforeLast && last && last.position - beforeLast.position < spacing) turns.pop();
+		turns.push(turn);
+
+		const isOldestNeedless = (): boolean =>
+			turns.length > affordable || turn.position - (turns[1]?.position ?? 0) >= tail;
+		while (turns.length > 1 && isOldestNeedless()) turns.shift();
+		this.#turns = turns;
+	}
+}

@@ -1,0 +1,232 @@
+import type { AgentMessage } from "@earendil-works/pi-agent-core";
+import { type AssistantMessage, isContextOverflow, type ProviderHeaders } from "@earendil-works/pi-ai";
+import type { Payload } from "../../contract.ts";
+import { modelName, type PiModel } from "../../identity/route.ts";
+import { sideRequestHeaders } from "../../protocols/providers.ts";
+import { type Compacted, hasPlaceholder, readCompacted } from "../../storage/compacted.ts";
+import { stringsOf } from "../../strings.ts";
+import type { Host } from "../pi/host.ts";
+import type { Outgoing, ReplayedCheckpoint, SentRequest } from "../policy/snapshot.ts";
+import { failedBefore, isFinalError, resumeTurn, whenSettled } from "./healing.ts";
+import { sendablePrompts } from "./kept-prompts.ts";
+import { withoutKeptTail, withTextAfterKeptTail } from "./kept-tail.ts";
+import { rebuildForTurn } from "./placeholder.ts";
+import { holdsAll, holdsCheckpoint, place, sealedParts } from "./placement.ts";
+import { type Resolution, type RouteKnowledge, resolveReplay, unreadable } from "./resolve.ts";
+import type { Screen } from "./screen.ts";
+
+const REFUSED = "the provider refused it";
+const OUTGROWN = "it no longer fits the window";
+const SUMMARY_IS_USED = "The text summary is used from here on.";
+const REDIRECTED = "another extension sends this conversation to another model";
+const DID_NOT_FIT = "the checkpoint did not fit into a request";
+
+/** What this process has learned about the checkpoint of one compaction. */
+interface Learned {
+	compactionId: string;
+	prompts?: Set<string>;
+	/** It is left out for the rest of this run, to see whether it causes an error. */
+	isOnTrial?: boolean;
+	/** The last request had no place for it. */
+	foundNoPlace?: boolean;
+	/** Why it is not tried again. */
+	whyGivenUp?: string;
+	/** The extension that wrote it is still loaded, and replays it. */
+	isReplayedByAuthor?: boolean;
+}
+
+/** Decides what each request carries for the compacted history, and what happens when that is refused. */
+export class Replayer {
+	/** The kept tail was dropped from the request that is being built, because an imported checkpoint covers it. */
+	#dropsKeptTail = false;
+	#endsOnRecord = false;
+	readonly #knowledge: RouteKnowledge & { screen: Screen };
+	readonly #host: Host;
+	#learned: Learned | undefined;
+
+	constructor(knowledge: RouteKnowledge & { screen: Screen }) {
+		this.#knowledge = knowledge;
+		this.#host = knowledge.host;
+	}
+
+	async resolve(compacted: Compacted, model: PiModel | undefined, { asLastSeen = false } = {}): Promise<Resolution> {
+		const { isOnTrial, whyGivenUp } = this.#about(compacted);
+		if (isOnTrial && compacted.retired === undefined) return unreadable("the checkpoint may be causing an error");
+		return whyGivenUp ? unreadable(whyGivenUp) : resolveReplay(this.#knowledge, compacted, model, asLastSeen);
+	}
+
+	foundNoPlace(compacted: Compacted): boolean {
+		return this.#about(compacted).foundNoPlace ?? false;
+	}
+
+	/** The part of replaying that needs messages: the record beside a checkpoint, and other extensions' formats. */
+	async adaptContext(messages: AgentMessage[], model: PiModel | undefined): Promise<AgentMessage[]> {
+		// Without a system prompt, this is a transcript or a list of prompts of ours on its way through the hooks.
+		if (!messages.some(({ role }) => role === "system")) return messages;
+		this.#dropsKeptTail = false;
+		this.#endsOnRecord = false;
+		const { branch } = this.#host;
+		const compacted = readCompacted(branch);
+		if (compacted?.importedFrom) return this.#adaptImported(messages, compacted, model);
+
+		const record = compacted?.details?.recordBeside;
+		if (!record || this.foundNoPlace(compacted) || findSummary(messages, compacted) < 0) return messages;
+		const replay = await this.resolve(compacted, model, { asLastSeen: true });
+		if (replay.type !== "checkpoint" || replay.besideSummary) return messages;
+		const adapted = withTextAfterKeptTail(branch, messages, record);
+		this.#endsOnRecord = adapted.at(-1) !== messages.at(-1) && messages.at(-1)?.role === "toolResult";
+		return adapted;
+	}
+
+	/** Where the record is the last message in a tool loop, Pi would present the turn as a new prompt of the user's. */
+	correctHeaders(headers: ProviderHeaders, model: PiModel | undefined): void {
+		if (model && this.#endsOnRecord) Object.assign(headers, sideRequestHeaders(model));
+	}
+
+	/** Puts the checkpoint into a payload, if the route reads it, and then lets every extension edit the result. */
+	async finishRequest(payload: Payload, model: PiModel): Promise<Outgoing> {
+		const compacted = readCompacted(this.#host.branch);
+		const wireModel = payload.model;
+		const lacksKeptTail = this.#dropsKeptTail;
+		if (compacted) {
+			const replay = await this.resolve(compacted, model);
+			const withCheckpoint = replay.type === "checkpoint" ? await this.#replay(payload, compacted, replay) : undefined;
+			this.#showHistoryForm(compacted, withCheckpoint !== undefined);
+			if (withCheckpoint) return withCheckpoint;
+			this.#warnOfSuspension(replay, model);
+		}
+
+		const final = await this.#host.neighbours.editPayload(payload);
+		const plain = { payload: final, replayed: undefined, lacksKeptTail };
+		if (final.model !== wireModel) return { ...plain, flaw: REDIRECTED };
+		const lacksHistory = compacted && (lacksKeptTail || holdsPlaceholder(final, compacted));
+		return { ...plain, flaw: lacksHistory ? "the request does not hold the whole history" : undefined };
+	}
+
+	/** Brings the status line up to date without waiting for a request. */
+	async announce({ warnsOfSuspension = false } = {}): Promise<void> {
+		const { model } = this.#host.ctx;
+		const compacted = readCompacted(this.#host.branch);
+		if (!compacted || !model) return this.#host.notices.setStatus("history", undefined);
+		const replay = await this.resolve(compacted, model);
+		this.#showHistoryForm(compacted, replay.type === "checkpoint");
+		if (warnsOfSuspension) this.#warnOfSuspension(replay, model);
+	}
+
+	/** From here on this branch uses the summary. Returns false if that compaction has been superseded or retired. */
+	retire(compactionId: string | undefined, reason: string): boolean {
+		const compacted = readCompacted(this.#host.branch);
+		if (!compacted?.checkpoint || compacted.entry.id !== compactionId || compacted.retired !== undefined) return false;
+		this.#host.journal.append("retired", { compactionId, reason });
+		this.#host.notices.setStatus("history", "history: summary");
+		return true;
+	}
+
+	retireRefused(compactionId: string | undefined, model: PiModel, reason = REFUSED): void {
+		if (!this.retire(compactionId, reason)) return;
+		const remedy = reason === REFUSED && this.#knowledge.routes.noteRefusal(model);
+		this.#host.warn(`The checkpoint was retired, because ${reason}. ${remedy || SUMMARY_IS_USED}`);
+	}
+
+	/** A turn that succeeds without the checkpoint, after failing with it, proves it refused. */
+	noteSuccess({ branch, model }: SentRequest): void {
+		if (this.#learned?.isOnTrial) this.retireRefused(branch.compaction?.id, model);
+	}
+
+	/** After a failed request: if its checkpoint is to blame, the turn is finished on the summary. */
+	heal({ replayed, model }: SentRequest, reply: AssistantMessage): void {
+		const learned = this.#learned;
+		if (!replayed || !learned) return;
+		const isOverflow = isContextOverflow(reply);
+		if (isOverflow || replayed.adapter.isRefusal(reply.errorMessage ?? "")) {
+			const retire = (): void => this.retireRefused(replayed.entry.id, model, isOverflow ? OUTGROWN : REFUSED);
+			// Where Pi has a remedy of its own, the checkpoint goes only if that fails.
+			if (isFinalError(reply)) retire();
+			resumeTurn(this.#host, reply, retire);
+		} else if (isFinalError(reply) && failedBefore(this.#host.branch)) {
+			// No adapter knows every wording.
+			resumeTurn(this.#host, reply, () => Object.assign(learned, { isOnTrial: true }));
+			whenSettled(this.#host, () => Object.assign(learned, { isOnTrial: false }));
+		}
+	}
+
+	async #adaptImported(messages: AgentMessage[], compacted: Compacted, model?: PiModel): Promise<AgentMessage[]> {
+		const learned = this.#about(compacted);
+		const position = findSummary(messages, compacted);
+		if (position < 0) {
+			this.#host.reportRival(compacted.importedFrom);
+			learned.whyGivenUp = "another extension replays the checkpoint";
+			return messages;
+		}
+
+		const replay = await this.resolve(compacted, model);
+		if (replay.type === "checkpoint") {
+			if (replay.checkpoint.covers === "prefix" || replay.besideSummary) return messages;
+			// The tail is dropped here, since a payload has no entry ids.
+			const shortened = withoutKeptTail(this.#host.branch, messages);
+			this.#dropsKeptTail = shortened !== undefined;
+			if (shortened) return shortened;
+			learned.whyGivenUp = DID_NOT_FIT;
+		}
+		const summary = compacted.summary ?? (await rebuildForTurn(this.#host, this.#knowledge.connector, compacted));
+		return messages.map((message, index) => (summary && index === position ? { ...message, summary } : message));
+	}
+
+	/** The final request with the checkpoint in it, or `undefined` if the summary has to do. */
+	async #replay(payload: Payload, compacted: Compacted, replay: ReplayedCheckpoint): Promise<Outgoing | undefined> {
+		const { neighbours, branch } = this.#host;
+		const learned = this.#about(compacted);
+		const lacksKeptTail = this.#dropsKeptTail;
+		if (compacted.importedFrom && neighbours.editsPayloads) {
+			learned.isReplayedByAuthor ??= holdsCheckpoint(await neighbours.editPayload(structuredClone(payload)), replay);
+			if (learned.isReplayedByAuthor) return void this.#host.reportRival(compacted.importedFrom);
+		}
+
+		learned.prompts ??= await sendablePrompts(this.#host, replay.checkpoint);
+		const placed = payload.model === replay.wireModel && place(payload, branch, replay, learned.prompts);
+		learned.foundNoPlace = !placed;
+		if (!placed) {
+			if (compacted.importedFrom) learned.whyGivenUp = DID_NOT_FIT;
+			return void this.#host.warn("The checkpoint could not be placed in the request, so the summary is sent.");
+		}
+
+		const sealed = neighbours.editsPayloads ? sealedParts(placed, payload, learned.prompts) : [];
+		const final = await neighbours.editPayload(placed);
+		const damage = holdsAll(final, sealed) ? undefined : "another extension edits the checkpoint";
+		const flaw = final.model === replay.wireModel ? damage : REDIRECTED;
+		if (flaw) {
+			learned.whyGivenUp = flaw;
+			this.#host.warn(`The summary is sent in place of the checkpoint, because ${flaw}.`);
+		}
+		// Without its tail, the plain request would lose messages in silence. This one is refused, and the turn heals.
+		return flaw && !lacksKeptTail ? undefined : { payload: final, replayed: replay, lacksKeptTail, flaw };
+	}
+
+	#showHistoryForm({ checkpoint, entry }: Compacted, hasCheckpoint: boolean): void {
+		// A compaction that Pi made alone is none of our business.
+		const summary = checkpoint || entry.fromHook ? "history: summary" : undefined;
+		this.#host.notices.setStatus("history", hasCheckpoint ? "history: checkpoint" : summary);
+	}
+
+	#warnOfSuspension(replay: Resolution, model: PiModel): void {
+		if (replay.type === "checkpoint" || !replay.isSuspended) return;
+		const remedy = "Switching back before the next compaction restores it.";
+		this.#host.warn(`${modelName(model)} gets the text summary, because ${replay.why}. ${remedy}`);
+	}
+
+	#about({ entry }: Compacted): Learned {
+		if (this.#learned?.compactionId !== entry.id) this.#learned = { compactionId: entry.id };
+		return this.#learned;
+	}
+}
+
+function holdsPlaceholder(payload: Payload, compacted: Compacted): boolean {
+	return hasPlaceholder(compacted) && stringsOf(payload).some((text) => text.includes(compacted.entry.summary));
+}
+
+/** Where Pi's summary message is, or -1 if another extension has edited, removed or doubled it. */
+function findSummary(messages: AgentMessage[], { entry }: Compacted): number {
+	const isSummary = (message: AgentMessage): boolean =>
+		message.role === "compactionSummary" && message.summary === entry.summary;
+	return messages.filter(isSummary).length === 1 ? messages.findIndex(isSummary) : -1;
+}

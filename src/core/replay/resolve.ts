@@ -1,0 +1,69 @@
+import { describe } from "../../failure.ts";
+import { findMismatch } from "../../identity/identity.ts";
+import { type PiModel, routeOf } from "../../identity/route.ts";
+import { keepsSummary } from "../../protocols/providers.ts";
+import { type Compacted, hasPlaceholder } from "../../storage/compacted.ts";
+import type { Host } from "../pi/host.ts";
+import type { ReplayedCheckpoint } from "../policy/snapshot.ts";
+import type { Connector } from "../provider/connector.ts";
+import type { Registry } from "../registry/registry.ts";
+import type { Routes } from "../registry/routes.ts";
+
+/** The checkpoint, or why the summary is sent. A suspended checkpoint returns with its route. */
+export type Resolution = ReplayedCheckpoint | { type: "summary"; why: string; isSuspended: boolean };
+
+export interface RouteKnowledge {
+	host: Host;
+	registry: Registry;
+	routes: Routes;
+	connector: Connector;
+}
+
+export function unreadable(why: string, isSuspended = false): Resolution {
+	return { type: "summary", why, isSuspended };
+}
+
+/** Whether this model, as the user reaches it now, is proven to read the checkpoint of a compaction. */
+export async function resolveReplay(
+	{ host, registry, routes, connector }: RouteKnowledge,
+	compacted: Compacted,
+	model: PiModel | undefined,
+	asLastSeen: boolean,
+): Promise<Resolution> {
+	const { entry, checkpoint, retired, importedFrom } = compacted;
+	if (!checkpoint) return unreadable("the last compaction holds no usable checkpoint");
+	if (retired !== undefined) return unreadable(`the checkpoint was retired (${retired})`);
+	if (!importedFrom && host.settings.protocol === "none") return unreadable('the protocol is set to "none"');
+	if (!host.neighbours.isInView) return unreadable("this Pi does not show what other extensions do to a request");
+	if (!model) return unreadable("the model changed during the turn");
+
+	const belongsElsewhere = (field: string): Resolution =>
+		unreadable(`the checkpoint belongs to another ${field}`, true);
+	if (model.provider !== checkpoint.identity.provider) return belongsElsewhere("provider");
+	if (model.api !== checkpoint.identity.api) return belongsElsewhere("API");
+	if ((checkpoint.onlyModelId ?? model.id) !== model.id) return belongsElsewhere("model");
+	const { protocol } = checkpoint;
+	const choice = registry.forReplaying(routeOf(host.ctx.modelRegistry, model), protocol);
+	if (choice.type === "declined") return unreadable(choice.reason ?? `${protocol} does not work on ${model.api}`, true);
+
+	try {
+		// Other formats never recorded extensions' headers, and their tail is dropped before those headers are known.
+		const terms = { withTurnHeaders: !importedFrom, asLastSeen: asLastSeen && !importedFrom };
+		const { identity, wireModel } = await connector.lookUp(model, choice.adapter, terms);
+		const mismatch = findMismatch(checkpoint.identity, identity);
+		if (mismatch) return belongsElsewhere(mismatch);
+		// Where the route binds to a model and the saved identity does not name one, its maker decides.
+		const isUnbound = identity.digests.model && !checkpoint.identity.digests.model;
+		if (isUnbound && (checkpoint.model ?? model.id) !== model.id) return belongsElsewhere("model");
+
+		const besideSummary = !hasPlaceholder(compacted) && needsSummary(routes, model, protocol);
+		return { type: "checkpoint", adapter: choice.adapter, checkpoint, entry, wireModel, besideSummary };
+	} catch (error) {
+		return unreadable(`the route could not be identified (${describe(error)})`);
+	}
+}
+
+/** Whether this route is sent the summary as well as a checkpoint. */
+export function needsSummary(routes: Routes, model: PiModel, protocol: string): boolean {
+	return keepsSummary(model, protocol) || routes.hasLeftUnread(model);
+}

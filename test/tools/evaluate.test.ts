@@ -1,0 +1,278 @@
+import assert from "node:assert/strict";
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { mkdirSync, readdirSync, readFileSync, rmSync } from "node:fs";
+import { join } from "node:path";
+import { test } from "node:test";
+import { makeConversation } from "../../evaluate/conversation.ts";
+import { readOptions } from "../../evaluate/options.ts";
+import { readAnswers, score } from "../../evaluate/quiz.ts";
+import { scriptModel } from "../../evaluate/stand-in-model.ts";
+import { CHECKOUT, startHome } from "../support/cli.ts";
+import { until } from "../support/until.ts";
+
+const SMALL = ["--runs", "1", "--tokens", "12000"];
+const OPENAI = ["--model", "openai/gpt-6.2-sol"];
+const ORDINARY = { summary: 0.25, checkpoint: 0.5, unpromptedSearches: 4 };
+
+/** A user's home, whose every provider is an emulator with a scripted model. */
+async function startUser(t, { character = ORDINARY, ...options } = {}) {
+	const { home, emulator } = await startHome(t, { window: 272_000, ...options });
+	scriptModel(emulator, character);
+	const [temporary, json] = [join(home.root, "tmp"), join(home.root, "results.json")];
+	mkdirSync(temporary);
+
+	function start(args, { input = "", env = {} } = {}) {
+		const command = ["evaluate/main.ts", ...SMALL, "--json", json, ...args];
+		const child = spawn(process.execPath, command, { cwd: CHECKOUT, env: { ...home.env, ...env } });
+		t.after(() => child.kill("SIGKILL"));
+		if (input !== null) child.stdin.end(input);
+		const output = { stdout: "", stderr: "" };
+		for (const name of ["stdout", "stderr"]) child[name].on("data", (data) => (output[name] += data));
+		const ended = once(child, "close").then(([code]) => {
+			const saved = output.stdout ? readFileSync(json, "utf8") : "null";
+			assert.doesNotMatch(output.stdout + output.stderr + saved, /s3cret/);
+			return { code, ...output, results: JSON.parse(saved) };
+		});
+		return { child, output, ended };
+	}
+	return { home, emulator, temporary, start, evaluate: (...args) => start(...args).ended };
+}
+
+const outcomeOf = (results, arm) => results.samples.find((sample) => sample.arm === arm).outcome;
+const rightIn = (results, arm, kind = "all") => outcomeOf(results, arm).unprompted.score[kind].right;
+const liveResults = ({ liveTest }) => liveTest.map(({ result }) => result);
+
+function filesIn(directory) {
+	const files = readdirSync(directory, { recursive: true, withFileTypes: true }).filter((entry) => entry.isFile());
+	return files.map(({ parentPath, name }) => [name, readFileSync(join(parentPath, name), "utf8")]);
+}
+
+test("--stand-in says what it is, tells the arms apart, and leaves the user's provider alone", async (t) => {
+	const { emulator, evaluate } = await startUser(t);
+	const { code, stdout, stderr, results } = await evaluate(["--stand-in", "--compaction-model", "gpt-6-luna"]);
+	assert.equal(code, 0, stdout + stderr);
+	assert.match(stdout, /^\s*STAND-IN: /);
+	assert.equal(results.standIn, true);
+	assert.deepEqual(emulator.exchanges, []);
+
+	for (const [worse, better] of [
+		["Pi alone", "summary"],
+		["summary", "checkpoint"],
+		["summary", "summary + recall"],
+		["checkpoint", "checkpoint + recall"],
+		["checkpoint", "uncompacted"],
+	]) {
+		assert.ok(rightIn(results, worse) < rightIn(results, better), `${worse} scores below ${better}:\n${stdout}`);
+	}
+	assert.match(stdout, /\| uncompacted +\| 1 +(\| 12\/12 +){4}\| 48\/48 \| 0 /);
+	const { unprompted, prompted } = outcomeOf(results, "summary + recall");
+	assert.deepEqual([unprompted.searches, prompted.score.all.right], [8, 48]);
+	assert.equal(outcomeOf(results, "summary").unprompted.searches, 0);
+
+	const compactions = (arm) => results.samples.find((sample) => sample.arm === arm).compactions;
+	const haveCheckpoints = (arm) => compactions(arm).map(({ checkpointTokens }) => checkpointTokens > 0);
+	assert.deepEqual(haveCheckpoints("summary"), [false, false]);
+	assert.deepEqual(haveCheckpoints("checkpoint"), [true, true]);
+	assert.ok(compactions("summary by gpt-6-luna")[0].dollars < compactions("summary")[0].dollars);
+	assert.match(stdout, /- checkpoint by gpt-6-luna is not applicable: on this route gpt-6.2-sol makes its own/);
+	assert.deepEqual(liveResults(results), ["passed", "passed", "passed"]);
+	assert.match(stderr, /\[7\/8\] summary by gpt-6-luna, seed 1: compaction 2 of 2/);
+});
+
+test("a forgetful model scores low, and fails the live test", async (t) => {
+	const { evaluate } = await startUser(t, { character: { summary: 0, checkpoint: 0, unpromptedSearches: 0 } });
+	const { code, results } = await evaluate([
+		"--model",
+		"openai-codex/gpt-6.2-sol",
+		"--compaction-model",
+		"gpt-6-luna",
+		"--yes",
+	]);
+	assert.equal(rightIn(results, "uncompacted"), 48);
+	assert.equal(rightIn(results, "Pi alone"), 0);
+	for (const arm of ["summary", "checkpoint", "summary + recall", "checkpoint + recall", "checkpoint by gpt-6-luna"]) {
+		// The rules are in the user's own words, which the extension keeps without the model's help.
+		assert.equal(rightIn(results, arm), rightIn(results, arm, "rule"), arm);
+	}
+	assert.deepEqual(liveResults(results), ["failed", "failed", "failed"]);
+	assert.equal(code, 1);
+});
+
+test("it uses the user's login and thinking level, and neither obeys nor changes anything else of theirs", async (t) => {
+	const { home, emulator, temporary, evaluate } = await startUser(t, {
+		route: "anthropic",
+		pi: { defaultThinkingLevel: "high", defaultTools: ["bash", "write"] },
+		settings: { protocol: "none" },
+	});
+	home.write("AGENTS.md", "PRIVATE-notes");
+	home.write("extensions/own.ts", 'throw new Error("it was loaded");');
+	const before = filesIn(home.agentDir);
+
+	const env = { TMPDIR: temporary, PI_PROVIDER_COMPACTION_ENABLED: "0" };
+	const { code, stdout, stderr, results } = await evaluate(["--model", "anthropic/claude-opus-5-5"], {
+		input: "y\n",
+		env,
+	});
+	assert.equal(code, 0, stdout + stderr);
+	assert.deepEqual(liveResults(results), ["passed", "passed", "passed"]);
+	assert.deepEqual(filesIn(home.agentDir), before);
+	assert.deepEqual(filesIn(temporary), []);
+
+	const turn = emulator.last();
+	assert.deepEqual([turn.headers["x-api-key"], turn.effort], ["sk-claude-s3cret", "high"]);
+	assert.ok(emulator.exchanges.every(({ raw }) => !raw.includes("PRIVATE-notes")));
+	const tools = new Set(emulator.exchanges.flatMap((exchange) => exchange.tools));
+	assert.deepEqual([...tools].filter((name) => !name.startsWith("__")).sort(), ["open_file", "recall_history"]);
+	const estimate = Number(/Estimate: \$([\d.]+)/.exec(stderr)[1]);
+	assert.ok(results.spent.dollars > estimate / 10 && results.spent.dollars < estimate);
+});
+
+test("the login is used in place, so a credential that another Pi renews meanwhile is followed", async (t) => {
+	const { home, emulator, start } = await startUser(t);
+	const release = emulator.hold("turn");
+	const { ended } = start([...OPENAI, "--yes", "--max-cost", "0.15"]);
+	await until(() => emulator.exchanges.length > 0);
+	home.edit("auth.json", (auth) => Object.assign(auth.openai, { key: "sk-alice-renewed-s3cret" }));
+	release();
+	await ended;
+	assert.equal(emulator.last().headers.authorization, "Bearer sk-alice-renewed-s3cret");
+});
+
+test("on a route with no checkpoint, those arms are not applicable", async (t) => {
+	const { emulator, evaluate } = await startUser(t);
+	const { code, stdout, results } = await evaluate(["--model", "other/other-1", "--yes"]);
+	assert.equal(code, 0, stdout);
+	assert.match(stdout, /\| checkpoint \+ recall \| 0 +\| not applicable /);
+	assert.equal(results.samples.length, 4);
+	assert.deepEqual(liveResults(results), ["passed", "not applicable", "not applicable"]);
+	assert.deepEqual(emulator.all("native"), []);
+});
+
+test("a summary is never scored as a checkpoint", async (t) => {
+	const { emulator, evaluate } = await startUser(t);
+	emulator.fail("native", { status: 404 });
+	const { code, stdout, results } = await evaluate([...OPENAI, "--yes"]);
+	assert.match(stdout, /- checkpoint, seed 1, is not scored: no checkpoint: .*404/);
+	assert.equal(outcomeOf(results, "summary + recall").type, "scored");
+	assert.equal(code, 1);
+});
+
+test("a gateway that drops checkpoints fails the live test", async (t) => {
+	const { emulator, evaluate } = await startUser(t);
+	emulator.dropsCheckpoints = true;
+	const { results } = await evaluate(["--model", "gateway/gpt-6.2-sol", "--yes"]);
+	assert.deepEqual(liveResults(results), ["passed", "failed", "failed"]);
+});
+
+test("it names a price, and sends nothing without a yes", async (t) => {
+	const { emulator, evaluate, start } = await startUser(t);
+	for (const input of ["n\n", ""]) {
+		const { code, stderr } = await evaluate(OPENAI, { input });
+		assert.match(stderr, /Estimate: \$\d.*\nIt stops at \$.*\nGo on\? \[y\/N\] \nNothing was spent/);
+		assert.equal(code, 1);
+	}
+	const { child, output, ended } = start(OPENAI, { input: null });
+	await until(() => output.stderr.includes("Go on?"));
+	child.kill("SIGINT");
+	assert.equal((await ended).code, 130);
+	assert.deepEqual(emulator.exchanges, []);
+});
+
+test("--max-cost stops before a run that would pass it, and within one that costs more than expected", async (t) => {
+	const { emulator, evaluate } = await startUser(t);
+	const { code, stdout, results } = await evaluate([...OPENAI, "--yes", "--max-cost", "0.15"]);
+	assert.match(stdout, /Stopped early: the next step would pass the limit of \$0\.150/);
+	assert.ok(results.samples.length > 0 && results.spent.dollars <= 0.15);
+	assert.equal(code, 1);
+
+	const sent = emulator.exchanges.length;
+	emulator.fail("turn", { answer: { text: "long ".repeat(100_000) } });
+	const overrun = await evaluate([...OPENAI, "--yes", "--max-cost", "0.15"]);
+	assert.match(overrun.stdout, /Stopped early: the limit of \$0\.150 was reached/);
+	assert.equal(emulator.exchanges.length, sent + 1);
+});
+
+test("Ctrl+C cancels the request under way, and prints what there is", async (t) => {
+	const { emulator, start } = await startUser(t);
+	emulator.hold("transcript");
+	const { child, ended } = start([...OPENAI, "--yes"]);
+	await until(() => emulator.all("transcript").length > 0);
+	child.kill("SIGINT");
+	const { code, stdout, results } = await ended;
+	assert.match(stdout, /Stopped early: you interrupted it.*\| uncompacted +\| 1 +\| 100%/s);
+	assert.deepEqual([code, results.samples.length], [130, 1]);
+});
+
+test("a provider's error prints what there is, without the key that it quotes", async (t) => {
+	const { home, emulator, evaluate } = await startUser(t);
+	// From the environment, and in no shape that gives it away.
+	const key = "sk-a/plain/s3cret";
+	rmSync(join(home.agentDir, "auth.json"));
+	emulator.fail("transcript", { status: 401, body: { error: { message: `Key ${key} was \u001b[31mrevoked.` } } });
+	const { code, stdout } = await evaluate([...OPENAI, "--yes"], { env: { OPENAI_API_KEY: key } });
+	assert.match(stdout, /Stopped early: .*Key \[hidden\] was .*revoked.*\| uncompacted +\| 1 +\| 100%/s);
+	assert.ok(!stdout.includes("\u001b"));
+	assert.ok(!readdirSync(home.agentDir).includes("auth.json"));
+	assert.equal(code, 1);
+});
+
+test("a run that cannot work is refused before anything is sent", async (t) => {
+	const { emulator, evaluate } = await startUser(t);
+	for (const [args, message] of [
+		[["--model", "openai/no-such-model"], /Pi does not know openai\/no-such-model/],
+		[[...OPENAI, "--tokens", "200000"], /Give --tokens 163200 or less/],
+		[[...OPENAI, "--compaction-model", "anthropic/claude-opus-5-5"], /--compaction-model must be another model on/],
+	]) {
+		const { code, stderr } = await evaluate([...args, "--yes"]);
+		assert.match(stderr, message);
+		assert.equal(code, 2);
+	}
+	assert.deepEqual(emulator.exchanges, []);
+});
+
+test("a malformed option is named", () => {
+	assert.throws(() => readOptions([]), /Give --model/);
+	for (const [name, value] of [
+		["--runs", "0"],
+		["--tokens", "60k"],
+		["--max-cost", "2,50"],
+		["--max-cost", ""],
+		["--json", CHECKOUT],
+	]) {
+		assert.throws(() => readOptions([...OPENAI, name, value]), new RegExp(`${name} must`));
+	}
+	assert.throws(() => readOptions([...OPENAI, "--json", join(CHECKOUT, "missing", "results.json")]), /ENOENT/);
+});
+
+test("a seed fixes the conversation, in which each answer stands once and where its kind says", () => {
+	for (const tokens of [12_000, 60_000]) {
+		const { halves, questions } = makeConversation(7, tokens);
+		assert.deepEqual(makeConversation(7, tokens).questions, questions);
+		assert.notDeepEqual(makeConversation(8, tokens).questions, questions);
+		const messages = halves.flatMap((half, index) =>
+			half.map(({ role, content }) => ({ role, half: index, text: content[0]?.text ?? String(content) })),
+		);
+		const size = messages.reduce((sum, { text }) => sum + text.length / 4, 0);
+		assert.ok(Math.abs(size / tokens - 1) < 0.1, `${size} is about ${tokens}`);
+		assert.equal(new Set(questions.map(({ subject }) => subject)).size, 48);
+
+		for (const { kind, subject, answer } of questions) {
+			const [holder, ...others] = messages.filter(({ text }) => text.includes(answer));
+			assert.deepEqual(others, []);
+			assert.equal(holder.role, kind === "rule" ? "user" : "toolResult");
+			if (kind === "superseded") assert.ok(messages.find(({ text }) => text.includes(subject)).half < holder.half);
+			else if (kind !== "rule")
+				assert.ok(holder.text.indexOf(answer) > 2000 && holder.half === Number(kind === "late"));
+		}
+	}
+});
+
+test("only an exact answer scores, whatever surrounds the object", () => {
+	const questions = ["a", "b", "c", "d"].map((subject) => ({ kind: "late", subject, answer: `v${subject}` }));
+	const reply =
+		'I had {"a": "old"}. Now:\n```json\n{\n "a": "va", "b": "vb or vx", "c": null, "d": "VD",\n}\n```\nDone {.}';
+	assert.deepEqual(score(questions, readAnswers(reply)).all, { right: 1, asked: 4 });
+	assert.equal(readAnswers("I cannot tell."), undefined);
+	assert.equal(readAnswers('{"a": "va", "b": "v').get("a"), "va");
+});

@@ -1,0 +1,142 @@
+import assert from "node:assert/strict";
+import { describe, test } from "node:test";
+import { fauxAssistantMessage } from "@earendil-works/pi-ai";
+import { getModel } from "@earendil-works/pi-ai/compat";
+import { decide } from "../../src/core/policy/decide.ts";
+import { headStart } from "../../src/core/policy/forecast.ts";
+import { readSituation } from "../../src/core/policy/situation.ts";
+import { remoteV2 } from "../../src/protocols/remote-v2.ts";
+import { DEFAULT_SETTINGS } from "../../src/settings/settings.ts";
+import { declined } from "../../src/storage/result.ts";
+import { priced } from "../../src/usage.ts";
+
+const model = { ...getModel("openai", "gpt-6.2-sol"), contextWindow: 272_000 };
+const LIMITS = { autoCompacts: true, threshold: 256_000, compactAt: undefined, keepRecentTokens: 20_000 };
+const IDENTITY = { provider: "openai", api: model.api, digests: { organization: "a" } };
+
+/** A chat of `count` exchanges, whose entries are `prompt-N` and `reply-N`. The provider counts `density` times Pi's estimate. */
+function snapshotOf(count, { growth = 1000, intervalMs = 20_000, density = 1, limits, ...changes } = {}) {
+	const entries = [];
+	const add = (id, message) => entries.push({ type: "message", id, parentId: entries.at(-1)?.id ?? null, message });
+	for (let n = 1; n <= count; n++) {
+		add(`prompt-${n}`, { role: "user", content: "x".repeat(growth * 4), timestamp: n * intervalMs });
+		const usage = priced(model, { cacheRead: n * growth * density });
+		add(`reply-${n}`, { ...fauxAssistantMessage("", { timestamp: n * intervalMs }), usage });
+	}
+	const turns = entries
+		.filter(({ message }) => message.role === "assistant")
+		.map(({ message, parentId }) => ({ model, reply: message, branch: { entries: [{ id: parentId }] }, payload: {} }));
+	return {
+		...readSituation({ entries, compaction: undefined }, model, { ...LIMITS, ...limits }),
+		now: 0,
+		lastRequestAt: 0,
+		route: { provider: "openai", api: model.api, modelId: model.id },
+		settings: DEFAULT_SETTINGS,
+		native: { type: "adapter", adapter: remoteV2 },
+		identity: IDENTITY,
+		compactionModel: declined(),
+		turns,
+		hiddenIds: new Set(),
+		hasSeenTurn: true,
+		seesFinalForm: true,
+		holdsHiddenText: () => false,
+		...changes,
+	};
+}
+
+const coverageAt = (n) => ({ model: "openai/gpt-6.2-sol", leafId: `reply-${n}`, firstKeptEntryId: `reply-${n}` });
+const resultAt = (n) => ({
+	coverage: coverageAt(n),
+	native: { type: "checkpoint", checkpoint: { identity: IDENTITY } },
+});
+const jobAt = (n, more) => ({ coverage: coverageAt(n), payload: {}, isAskedFor: false, ...more });
+const ready = (n) => ({ type: "ready", job: jobAt(n), result: resultAt(n) });
+const running = (n) => ({ type: "running", job: jobAt(n) });
+const failed = (n, more, isFinal = false) => ({ type: "failed", job: jobAt(n, more), reason: "broken", isFinal });
+const saved = (n) => ({ id: "record", result: resultAt(n) });
+const asked = (n, more) => ({
+	type: "asked",
+	reason: "threshold",
+	branchEntries: [{ id: `reply-${n}` }],
+	preparation: { firstKeptEntryId: `prompt-${n - 19}` },
+	...more,
+});
+const [EMPTY, REPLY, BOUNDARY, MOVED] = [{ type: "empty" }, { type: "reply" }, { type: "boundary" }, { type: "moved" }];
+const AT_200K = { limits: { compactAt: 200_000 } };
+const HIDDEN = { hiddenIds: new Set(["prompt-1"]) };
+
+/** A decision in a few words. */
+function describeDecision({ type, reason, plan }) {
+	if (!plan) return reason ? `${type}: ${reason}` : type;
+	const forms = `${plan.native.type === "wanted" ? "checkpoint and " : ""}${plan.appender ? "cached summary" : "transcript"}`;
+	return `start at ${plan.firstKeptEntryId}: ${forms}`;
+}
+
+// biome-ignore format: one row a line
+const TABLE = [
+	["far from the threshold", 100, {}, EMPTY, REPLY, /^wait: the limit is far off/],
+	["within the lead", 234, {}, EMPTY, REPLY, /^start at reply-234: checkpoint and cached summary/],
+	["nearer than the tail", 251, {}, EMPTY, REPLY, /^start at reply-236/],
+	["on a route with no checkpoint", 234, { native: declined() }, EMPTY, REPLY, /^start at reply-234: cached summary/],
+	["with a cold cache", 234, { now: 3_600_000 }, EMPTY, REPLY, /checkpoint and transcript/],
+	["after a last answer", 234, {}, EMPTY, { ...REPLY, mayBeLast: true }, /^wait/],
+	["with automatic compaction off", 234, { limits: { autoCompacts: false } }, EMPTY, REPLY, /^wait: Pi's automatic/],
+	["on a server with one slot", 234, { whyNotBesideTurns: "one slot" }, EMPTY, REPLY, /^wait: one slot/],
+	["beside another compactor", 257, { leftToOthers: declined() }, EMPTY, asked(257), /^leave/],
+	["asked with nothing prepared", 257, {}, EMPTY, asked(257), /^start at reply-237: checkpoint and cached/],
+	["asked straight after a restart", 257, { turns: [] }, EMPTY, asked(257), /^start at reply-237: checkpoint and transcript/],
+	["the same, with hidden text", 257, { turns: [], hasSeenTurn: false, ...HIDDEN }, EMPTY, asked(257), /^start at prompt-238: transcript/],
+	["asked where the final form is unseen", 257, { turns: [], seesFinalForm: false }, EMPTY, asked(257), /: transcript/],
+	["asked while it runs", 257, {}, running(234), asked(257), /^wait/],
+	["asked when it is ready", 257, {}, ready(234), asked(257), /^apply/],
+	["ready, and not asked", 240, {}, ready(234), BOUNDARY, /^wait/],
+	["asked too soon", 236, {}, ready(234), asked(236), /^drop: it would keep too little/],
+	["asked too late", 257, {}, ready(150), asked(257), /^drop: the conversation outgrew it/],
+	["asked with instructions", 257, {}, ready(234), asked(257, { customInstructions: "brief" }), /^drop: the user gave/],
+	["on another account", 257, { identity: { ...IDENTITY, digests: {} } }, ready(234), asked(257), /^drop: the account/],
+	["with text hidden since", 240, { holdsHiddenText: () => true }, ready(234), REPLY, /^drop: part of it/],
+	["with images blocked since", 240, { blocksImages: true }, running(234), REPLY, /^drop: images/],
+	["on a branch without what it covers", 100, {}, ready(234), MOVED, /^drop: the history changed/],
+	["asked about another branch", 100, {}, EMPTY, asked(257), /^cancel/],
+	["after a failure in the background", 240, {}, failed(234), REPLY, /^wait/],
+	["once an outage may have passed", 240, { now: 60_000 }, { ...failed(234), retryAt: 60_000 }, REPLY, /^drop: its summary failed/],
+	["well past compactAt after a failure", 150, { limits: { compactAt: 100_000 } }, failed(80), REPLY, /^drop/],
+	["asked after that", 257, {}, failed(234), asked(257), /^drop: its summary failed/],
+	["asked after a spent quota", 257, {}, failed(234, {}, true), asked(257), /^give-up: broken/],
+	["after a failure while Pi waits", 257, {}, failed(237, { isAskedFor: true }), asked(257), /^give-up: broken/],
+	["with a result on the branch", 240, { saved: saved(234) }, EMPTY, MOVED, /^adopt/],
+	["the same, before other hooks have shown themselves", 240, { saved: saved(234), othersEditRequests: true, hasSeenTurn: false }, EMPTY, MOVED, /^wait/],
+	["the same, with part of it hidden", 240, { saved: saved(234), ...HIDDEN }, EMPTY, MOVED, /^wait/],
+	["a tail before compactAt", 180, AT_200K, EMPTY, REPLY, /^start at reply-180/],
+	["ready below compactAt", 199, AT_200K, ready(180), BOUNDARY, /^wait/],
+	["ready at compactAt", 200, AT_200K, ready(180), BOUNDARY, /^apply/],
+	["the same, with too short a tail", 200, AT_200K, ready(195), BOUNDARY, /^wait/],
+	["still running at compactAt", 200, AT_200K, running(180), BOUNDARY, /^wait/],
+];
+
+describe("decide", () => {
+	for (const [name, exchanges, changes, slot, trigger, expected] of TABLE) {
+		test(name, () => assert.match(describeDecision(decide(snapshotOf(exchanges, changes), slot, trigger)), expected));
+	}
+});
+
+describe("the lead", () => {
+	test("leaves room for a burst even where nothing has grown yet", () => {
+		assert.ok(headStart(snapshotOf(1)) >= 20_000);
+	});
+
+	test("covers what a fast conversation adds while a compaction runs", () => {
+		const fast = snapshotOf(50, { growth: 4000, intervalMs: 5000 });
+		assert.ok(headStart(fast) >= 4000 * (60_000 / 5000));
+		assert.ok(headStart(fast) > headStart(snapshotOf(50)));
+	});
+
+	test("counts dense text as the provider does", () => {
+		const pace = { growth: 1000, intervalMs: 5000 };
+		assert.ok(headStart(snapshotOf(50, { ...pace, density: 4 })) > headStart(snapshotOf(50, pace)));
+	});
+
+	test("is at most a quarter of the threshold", () => {
+		assert.equal(headStart(snapshotOf(10, { growth: 20_000, intervalMs: 1000 })), 64_000);
+	});
+});
