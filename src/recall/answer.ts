@@ -1,6 +1,7 @@
 import type { AgentToolResult } from "@earendil-works/pi-agent-core";
 import type { ImageContent } from "@earendil-works/pi-ai";
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
+import type { Screen } from "../core/replay/screen.ts";
 import { getsImages } from "../identity/route.ts";
 import { allowance } from "./allowance.ts";
 import { type Archive, describe, type Item, readArchive } from "./archive.ts";
@@ -17,12 +18,13 @@ interface Reply extends Details {
 	images?: ImageContent[];
 }
 
-export function answer(
+export async function answer(
 	pi: ExtensionAPI,
 	ctx: ExtensionContext,
 	callId: string,
 	request: Request,
-): AgentToolResult<Details> {
+	_screen?: Screen,
+): Promise<AgentToolResult<Details>> {
 	const { outcome, paragraphs, images = [] } = reply(pi, ctx, callId, request);
 	return { content: [{ type: "text", text: paragraphs.join("\n\n") }, ...images], details: { outcome } };
 }

@@ -1,16 +1,12 @@
 import type { ExtensionCommandContext } from "@earendil-works/pi-coding-agent";
-import { truncateToWidth } from "@earendil-works/pi-tui";
 import type { Orchestrator } from "../core/orchestrator.ts";
 import { lazy } from "../lazy.ts";
-import { searchReport } from "../recall/search-report.ts";
 import { checkReport } from "./check-report.ts";
 import { statusReport } from "./status-report.ts";
 
-// It needs the settings parser, which may not be installed.
+// These need libraries that may not be installed.
 const menu = lazy(() => import("./settings-menu.ts"));
-
-/** Two lines of a narrow terminal. The match is near the start of an excerpt. */
-const EXCERPT_COLUMNS = 140;
+const history = lazy(() => import("./search.ts"));
 
 interface Subcommand {
 	description: string;
@@ -22,7 +18,8 @@ interface Subcommand {
 const SUBCOMMANDS = new Map<string, Subcommand>([
 	["status", { description: "Route, compactions, cost and settings", run: ({ services }) => statusReport(services) }],
 	["check", { description: "Try this route with a small, billed call", run: ({ services }) => checkReport(services) }],
-	["search", { description: "Find words in the compacted history", argument: "WORDS", run: searchHistory }],
+	["search", { description: "Find words in this conversation", argument: "WORDS", run: searchHistory }],
+	["show", { description: "Read an entry that a search found", argument: "ID", run: showEntry }],
 	["settings", { description: "Change a setting", run: changeSettings }],
 	["retire", { description: "Use the text summary from here on", run: retireCheckpoint }],
 ]);
@@ -46,11 +43,12 @@ export async function run(core: Orchestrator, args: string, ctx: ExtensionComman
 	if (lines.length > 0) core.services.host.notices.inform(...lines);
 }
 
-/** Whole excerpts, which are the indented lines, would push the best hit off the top of the terminal. */
-function searchHistory({ services: { host } }: Orchestrator, ctx: ExtensionCommandContext, words: string): string[] {
-	return searchReport(host.pi, ctx, words).map((line) =>
-		ctx.mode === "tui" && line.startsWith(" ") ? truncateToWidth(line, EXCERPT_COLUMNS, "…") : line,
-	);
+async function searchHistory(_core: Orchestrator, ctx: ExtensionCommandContext, words: string): Promise<string[]> {
+	return (await history()).searchCommand(ctx, words);
+}
+
+async function showEntry(_core: Orchestrator, ctx: ExtensionCommandContext, id: string): Promise<string[]> {
+	return (await history()).showCommand(ctx, id);
 }
 
 async function changeSettings(core: Orchestrator, ctx: ExtensionCommandContext): Promise<string[]> {
