@@ -1,5 +1,5 @@
 /** What the stand-in provider is assumed to write, and how long it takes. */
-import { between, randomSource } from "./random.ts";
+import { between, randomSource } from "../scripts/random.ts";
 
 /** In tokens. Where Pi cuts inside a turn, it makes a second, short call for that turn's beginning. */
 export const SIZES = {

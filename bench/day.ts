@@ -4,8 +4,9 @@
  * - `output`, its own size;
  * - `idleMs`, the time that the user or the tools took, and `turnMs`, the time that the model took.
  */
+
+import { between, randomSource } from "../scripts/random.ts";
 import { writingMs } from "./assumptions.ts";
-import { between, randomSource } from "./random.ts";
 
 /** From three public Pi conversations in badlogic/pi-mono (MIT), with 1,407 replies and 220 prompts. */
 export const PACE = {

@@ -1,9 +1,10 @@
 /** Days that are harder than the measured pace, through the real Pi. */
+
+import { between, randomSource } from "../scripts/random.ts";
 import { addUp } from "./accounts.ts";
 import { compare, daysFrom } from "./arms.ts";
 import { drawDay, takeTokens } from "./day.ts";
 import { throughPi } from "./processes.ts";
-import { between, randomSource } from "./random.ts";
 import { ratio, table, tokens } from "./report.ts";
 
 const SEEDS = 2;

@@ -1,7 +1,8 @@
-/** A Markdown table, as docs/performance.md holds it. */
+import { markdownTable } from "../scripts/markdown-table.ts";
+
+/** A table under its heading, as docs/performance.md holds it. */
 export function table(title, header, rows) {
-	const line = (cells) => `| ${cells.join(" | ")} |`;
-	return [`### ${title}\n`, line(header), `|${"---|".repeat(header.length)}`, ...rows.map(line), ""].join("\n");
+	return `### ${title}\n\n${markdownTable(header, rows)}\n`;
 }
 
 export function median(values) {

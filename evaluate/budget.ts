@@ -1,4 +1,5 @@
 import type { PiModel } from "../src/identity/route.ts";
+import { money } from "../src/ui/format.ts";
 import type { Arm } from "./arms.ts";
 
 export interface Bill {
@@ -48,10 +49,6 @@ export function sum(bills: Bill[]): Bill {
 			tokens: 0,
 		},
 	);
-}
-
-export function money(dollars: number): string {
-	return `$${dollars.toFixed(dollars < 1 ? 3 : 2)}`;
 }
 
 /** What has been spent, and the one signal that stops everything. */

@@ -1,5 +1,5 @@
 import { fauxAssistantMessage, fauxText, fauxToolCall, type Message } from "@earendil-works/pi-ai";
-import { Random } from "./random.ts";
+import { type Random, randomSource, shuffled } from "../scripts/random.ts";
 
 export const KINDS = ["rule", "early", "late", "superseded"] as const;
 /** An `early` value goes through both compactions, and a `late` one through the second. */
@@ -71,22 +71,24 @@ const RULE_SUBJECTS = [
 ];
 
 export function makeConversation(seed: number, tokens: number): Conversation {
-	const random = new Random(seed);
+	const random = randomSource(`conversation ${seed}`);
 	const perHalf = Math.round(tokens / TOKENS_PER_FILE / 2);
-	const files = random
-		.shuffled(SERVICES)
+	const files = shuffled(random, SERVICES)
 		.slice(0, 2 * perHalf)
 		.map((service) => makeFile(random, service));
 	const deepIn = (some: ConfigFile[]): Setting[] =>
-		random.shuffled(some.flatMap((file) => file.settings.filter(({ offset }) => offset > DEEP)));
+		shuffled(
+			random,
+			some.flatMap((file) => file.settings.filter(({ offset }) => offset > DEEP)),
+		);
 	const early = deepIn(files.slice(0, perHalf));
 	const late = deepIn(files.slice(perHalf));
 
 	const ask = (kind: Kind, settings: Setting[]): Question[] =>
 		settings.splice(0, QUESTIONS_PER_KIND).map(({ name, value }) => ({ kind, subject: name, answer: value }));
 	const values = [...ask("early", early), ...ask("late", late)];
-	const changes = ask("superseded", early).map((question) => ({ ...question, answer: random.code() }));
-	const rules = RULE_SUBJECTS.map((subject): Question => ({ kind: "rule", subject, answer: random.code() }));
+	const changes = ask("superseded", early).map((question) => ({ ...question, answer: drawCode(random) }));
+	const rules = RULE_SUBJECTS.map((subject): Question => ({ kind: "rule", subject, answer: drawCode(random) }));
 
 	// Rules are spread over the whole conversation, and changes over the half after the values that they supersede.
 	const dueAt = (all: Question[], step: number, steps: number): Question[] =>
@@ -97,15 +99,22 @@ export function makeConversation(seed: number, tokens: number): Conversation {
 	]);
 	return {
 		halves: [steps.slice(0, perHalf).flat(), steps.slice(perHalf).flat()],
-		questions: random.shuffled([...rules, ...values, ...changes]),
+		questions: shuffled(random, [...rules, ...values, ...changes]),
 	};
+}
+
+/** Seven characters that cannot be guessed, and do not read as a number. */
+export function drawCode(random: Random): string {
+	return `v${Math.floor(random() * 2 ** 24)
+		.toString(16)
+		.padStart(6, "0")}`;
 }
 
 function makeFile(random: Random, service: string): ConfigFile {
 	let text = `# Configuration of ${service}\n`;
-	const settings = random.shuffled(SETTING_NAMES).map((setting): Setting => {
-		const [name, value] = [`${service}.${setting}`, random.code()];
-		text += `\n# ${random.shuffled(REMARKS).slice(0, 2).join("\n# ")}\n`;
+	const settings = shuffled(random, SETTING_NAMES).map((setting): Setting => {
+		const [name, value] = [`${service}.${setting}`, drawCode(random)];
+		text += `\n# ${shuffled(random, REMARKS).slice(0, 2).join("\n# ")}\n`;
 		const offset = text.length;
 		text += `${name} = ${value}\n`;
 		return { name, value, offset };

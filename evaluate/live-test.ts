@@ -1,11 +1,11 @@
 import { readFileSync, writeFileSync } from "node:fs";
 import { fauxAssistantMessage } from "@earendil-works/pi-ai";
 import { type CompactionEntry, parseSessionEntries } from "@earendil-works/pi-coding-agent";
+import { randomSource } from "../scripts/random.ts";
 import { notesOf } from "../src/storage/notes.ts";
 import type { Arm } from "./arms.ts";
-import { makeConversation, userMessage } from "./conversation.ts";
+import { drawCode, makeConversation, userMessage } from "./conversation.ts";
 import { quizPrompt, readAnswers } from "./quiz.ts";
-import { Random } from "./random.ts";
 import { carriesCheckpoint, findFlaw } from "./sample.ts";
 import { type Bench, ScratchSession } from "./scratch-session.ts";
 
@@ -22,7 +22,7 @@ const OPAQUE_FIELD = /("(?:encrypted_content|signature)":")([^"]+)/g;
 
 /** Plants a value and compacts. Then it asks for the value in new sessions, each on a copy of the file. */
 export async function* runLiveTest(bench: Bench, arm: Arm, seed: number): AsyncGenerator<Check> {
-	const code = new Random(seed).code();
+	const code = drawCode(randomSource(`release ${seed}`));
 	const { file, flaw } = await ScratchSession.use(bench, arm, async (session) => {
 		await session.begin();
 		session.append([

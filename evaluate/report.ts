@@ -1,5 +1,7 @@
+import { markdownTable } from "../scripts/markdown-table.ts";
+import { tokens as count, duration, money } from "../src/ui/format.ts";
 import type { Arm } from "./arms.ts";
-import { type Bill, money } from "./budget.ts";
+import type { Bill } from "./budget.ts";
 import { KINDS } from "./conversation.ts";
 import type { Check } from "./live-test.ts";
 import type { Tally } from "./quiz.ts";
@@ -89,7 +91,7 @@ function costRow({ arm, seed, compactions, bill }: Results["samples"][number]): 
 	const sizes = (key: "summaryTokens" | "checkpointTokens"): string =>
 		compactions.flatMap(({ [key]: size }) => (size === undefined ? [] : [count(size)])).join(" / ") || "-";
 	const total = (key: "elapsedMs" | "dollars"): number => compactions.reduce((sum, one) => sum + one[key], 0);
-	const compacting = `${(total("elapsedMs") / 1000).toFixed(1)} s, ${money(total("dollars"))}`;
+	const compacting = `${duration(total("elapsedMs"))}, ${money(total("dollars"))}`;
 	const cells = [sizes("summaryTokens"), sizes("checkpointTokens"), compactions.length > 0 ? compacting : "-"];
 	return [arm, String(seed), ...cells, money(bill.dollars)];
 }
@@ -106,19 +108,9 @@ function notes({ arms, samples }: Results): string[] {
 }
 
 function table(header: string[], rows: string[][]): string {
-	if (rows.length === 0) return "";
-	const cells = [header, ...rows].map((row) => row.map((cell) => cell.replace(/[\\|]/g, "\\$&")));
-	const widths = header.map((_title, column) => Math.max(...cells.map((row) => row[column]?.length ?? 0)));
-	const rule = widths.map((width) => "-".repeat(width));
-	const line = (row: string[]): string =>
-		`| ${row.map((cell, column) => cell.padEnd(widths[column] ?? 0)).join(" | ")} |`;
-	return cells.toSpliced(1, 0, rule).map(line).join("\n");
+	return rows.length === 0 ? "" : markdownTable(header, rows);
 }
 
 export function fraction({ right, asked }: Tally): string {
 	return `${right}/${asked}`;
-}
-
-function count(value: number): string {
-	return Math.round(value).toLocaleString("en");
 }

@@ -1,5 +1,5 @@
+import { randomSource } from "../scripts/random.ts";
 import { SEARCH_PROMPT } from "./quiz.ts";
-import { fractionOf } from "./random.ts";
 
 interface Line {
 	role: string;
@@ -60,7 +60,7 @@ function read(lines: Line[]): Map<string, { value: string; text: string }> {
 
 /** The release code is kept, unless nothing is: the user said that it matters. */
 function condense(lines: Line[], share: number): string {
-	const isKept = (subject: string): boolean => (subject.startsWith("release.") ? 0 : fractionOf(subject)) < share;
+	const isKept = (subject: string): boolean => (subject.startsWith("release.") ? 0 : randomSource(subject)()) < share;
 	return [...read(lines)].flatMap(([subject, { text }]) => (isKept(subject) ? [text] : [])).join("\n");
 }
 

@@ -182,14 +182,14 @@ test("it names a price, and sends nothing without a yes", async (t) => {
 test("--max-cost stops before a run that would pass it, and within one that costs more than expected", async (t) => {
 	const { emulator, evaluate } = await startUser(t);
 	const { code, stdout, results } = await evaluate([...OPENAI, "--yes", "--max-cost", "0.15"]);
-	assert.match(stdout, /Stopped early: the next step would pass the limit of \$0\.150/);
+	assert.match(stdout, /Stopped early: the next step would pass the limit of \$0\.1500/);
 	assert.ok(results.samples.length > 0 && results.spent.dollars <= 0.15);
 	assert.equal(code, 1);
 
 	const sent = emulator.exchanges.length;
 	emulator.fail("turn", { answer: { text: "long ".repeat(100_000) } });
 	const overrun = await evaluate([...OPENAI, "--yes", "--max-cost", "0.15"]);
-	assert.match(overrun.stdout, /Stopped early: the limit of \$0\.150 was reached/);
+	assert.match(overrun.stdout, /Stopped early: the limit of \$0\.1500 was reached/);
 	assert.equal(emulator.exchanges.length, sent + 1);
 });
 
