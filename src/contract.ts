@@ -63,9 +63,11 @@ export interface WireRequest {
 }
 
 export interface BuildOptions {
-	/** What the user typed after `/compact`. It must steer this compaction only. */
+	/** The `instructions` setting, and what the user typed after `/compact`. It must steer this compaction only. */
 	instructions?: string | undefined;
 	route?: Route;
+	/** For a protocol that writes its own summary: the size to aim for, and whether the user is waiting for it. */
+	summary?: { tokens: number; isAwaited: boolean };
 }
 
 export interface CompactionRequest extends WireRequest {
@@ -139,5 +141,5 @@ export type SummarySupport =
 			/** How long the provider keeps a prompt cached, where Pi's catalogue does not say. */
 			cacheLifetimeMs?(route: Route): number | undefined;
 	  }
-	/** Pi's summariser writes it from a transcript. */
+	/** The summary is written from a transcript. */
 	| { kind: "none" };

@@ -3,10 +3,12 @@ import { Value } from "typebox/value";
 import { type Adapter, CONTRACT_VERSION, type Payload, type Reply, type TokenUsage } from "../contract.ts";
 import { digest } from "../identity/identity.ts";
 import { estimateText } from "../tokens.ts";
-import { isSummary, summaryInstruction } from "./summary-prompt.ts";
+import { isSummary } from "./summary-check.ts";
+import { summaryInstruction } from "./summary-prompt.ts";
 
 const BETA = "compact-2026-09-04";
 const MAX_INSTRUCTION_LENGTH = 16_384;
+const DEFAULT_SUMMARY = { tokens: 3000, isAwaited: true };
 /** Listing the old models, not the new, keeps this right when a model is released. */
 const UNSUPPORTED_MODELS = /^claude-(3|(opus|sonnet|haiku)-4(-[0-5])?(-\d{8})?$)/;
 const INCOMPATIBLE_FIELDS = ["context_management", "stop_sequences", "tool_choice", "fallbacks", "thread"];
@@ -79,9 +81,9 @@ export const anthropicCompaction: Adapter = {
 		...(provider !== "anthropic" && { model: String(body.model) }),
 	}),
 
-	buildRequest({ url, headers, body }, { instructions }) {
+	buildRequest({ url, headers, body }, { instructions, summary = DEFAULT_SUMMARY }) {
 		// Under the provider's own prompt, the summariser sometimes calls a tool instead.
-		const prompt = summaryInstruction({ instructions });
+		const prompt = summaryInstruction({ ...summary, instructions });
 		if (prompt.length > MAX_INSTRUCTION_LENGTH) throw new Error("the instructions are too long");
 		return {
 			url,

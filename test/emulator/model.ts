@@ -12,6 +12,8 @@ const PROGRESS = /\[step (\d+) of (\d+) size (\d+)\]/g;
 const RECORD = /<history-record>.*?<\/history-record>/gs;
 const FILE_LIST = /<(read-files|modified-files)>.*?<\/\1>/gs;
 const CJK = /[\u3000-\u30ff\u3400-\u9fff\uac00-\ud7af\uff00-\uffef]/g;
+/** Pi's system prompt for a transcript, and ours. */
+const TRANSCRIPT_PROMPT = /context summarization assistant|You summarise the transcript/;
 const LATER_SECTIONS = ["Constraints & Preferences", "Progress", "Key Decisions", "Next Steps", "Critical Context"];
 
 export const IMAGE_TOKENS = 1200;
@@ -57,8 +59,8 @@ export function summarise(lines: Line[], provider: Provider): string {
 }
 
 export function kindOfPrompt(system: string, lastMessage: string): Kind {
-	if (system.includes("context summarization assistant")) return "transcript";
-	return lastMessage.includes("Summarise the conversation above") ? "summary" : "turn";
+	if (TRANSCRIPT_PROMPT.test(system)) return "transcript";
+	return lastMessage.includes("This message is automatic and is not from the user") ? "summary" : "turn";
 }
 
 /** What a request allows the model, or forces on it. */

@@ -107,3 +107,25 @@ for (const route of ["anthropic", "anthropicLogin"]) {
 		});
 	}
 }
+
+describe("the instruction states the size, and the output cap has room for it", () => {
+	const paths = {
+		summary: { route: "completions" },
+		transcript: { route: "completions", models: { completions: { promptCache: { short: 0.001 } } } },
+		native: { route: "anthropic" },
+	};
+	for (const [kind, setup] of Object.entries(paths)) {
+		test(`in a ${kind} request`, async (t) => {
+			const pi = await startPi(t, setup);
+			await pi.work(12, 1900);
+			assert.ok((await pi.compact("Keep the paths.")).fromHook);
+			const { raw, body } = pi.emulator.last(kind);
+			const size = Number(
+				/The user is waiting for this reply. Use about ([\d,]+) tokens/.exec(raw)[1].replace(",", ""),
+			);
+			assert.ok(size >= 200 && size <= 3000, `${size}`);
+			assert.ok((body.max_tokens ?? body.max_completion_tokens) >= 2 * size);
+			assert.match(raw, /quoted word for word.*Keep the paths\./);
+		});
+	}
+});

@@ -3,6 +3,7 @@ import { Failure } from "../../failure.ts";
 import { findMismatch } from "../../identity/identity.ts";
 import { lazy } from "../../lazy.ts";
 import { withTypedPromptsOnly } from "../../protocols/responses-window.ts";
+import { withOutputCapOfAtLeast } from "../../protocols/side-request.ts";
 import type { StoredCheckpoint } from "../../storage/details.ts";
 import { priced } from "../../usage.ts";
 import { acceptsPayloadOf } from "../policy/compaction-model.ts";
@@ -12,6 +13,7 @@ import type { Connection } from "../provider/connection.ts";
 import { textFailure } from "../provider/provider-failure.ts";
 import type { RequestGroup } from "../provider/request-group.ts";
 import type { Source, SourceRequest } from "./source.ts";
+import { askedTokens, outputRoomAfter } from "./summary-room.ts";
 
 const MAX_CHECKPOINT_MIB = 16;
 
@@ -44,9 +46,14 @@ async function requestCheckpoint(
 	const connection = await connectForCheckpoint(plan, adapter, requests);
 	const { model, route } = connection;
 	const { identity, wireModel } = await requests.identify(connection, adapter);
-	const payload = { ...turn.payload, ...(wireModel !== undefined && { model: wireModel }) };
+	const outputCap = adapter.summary.kind === "own" ? outputRoomAfter({ ...plan, model }) : 0;
+	const payload = {
+		...withOutputCapOfAtLeast(turn.payload, outputCap),
+		...(wireModel !== undefined && { model: wireModel }),
+	};
 	const ordinary = await captureRequest(connection, turn.messages, { onPayload: () => payload });
-	const built = adapter.buildRequest(ordinary.request, { instructions, route });
+	const size = { tokens: askedTokens(model, plan.summaryTokens), isAwaited: plan.isAwaited };
+	const built = adapter.buildRequest(ordinary.request, { instructions, route, summary: size });
 	if (URL.parse(built.url)?.origin !== new URL(ordinary.request.url).origin) {
 		throw new Failure("route", `adapter "${adapter.id}" aimed its request at another origin`);
 	}

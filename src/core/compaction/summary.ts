@@ -9,12 +9,10 @@ import type { RequestGroup } from "../provider/request-group.ts";
 import type { CheckpointReply } from "./checkpoint.ts";
 import { withoutRecord } from "./record.ts";
 import type { Source, SourceRequest } from "./source.ts";
+import { askedTokens, outputRoomAfter } from "./summary-room.ts";
 import { asMessage, checkSummary, summariseTranscript } from "./transcript.ts";
 
 type Asking = Plan & { appender: Appender };
-
-const ROOM_FOR_SUMMARY = 16_000;
-const ROOM_FOR_INSTRUCTION = 2000;
 
 /** The first text to be had: the checkpoint's own, an answer to the request, or a summary of the transcript. */
 export async function makeSummary(
@@ -23,21 +21,22 @@ export async function makeSummary(
 	requests: RequestGroup,
 	own?: Promise<CheckpointReply>,
 ): Promise<string> {
-	const { model, compactionModel, appender, instructions, density } = plan;
+	const { model, compactionModel, appender, instructions, density, summaryTokens, isAwaited } = plan;
 	const native = await own?.catch(unlessFinal);
 	if (native?.summary) return native.summary;
 
 	const request = await source.request?.catch(() => undefined);
 	const lacksSummary = request?.replayed !== undefined && !request.replayed.besideSummary;
-	if (request && appender && compactionModel.type === "declined") {
+	const tokens = askedTokens(model, summaryTokens);
+	if (request && appender && outputRoomAfter(plan) >= tokens && compactionModel.type === "declined") {
 		const previousSummary = lacksSummary ? source.previousSummary : undefined;
-		const instruction = summaryInstruction({ previousSummary, instructions });
+		const instruction = summaryInstruction({ tokens, isAwaited, previousSummary, instructions });
 		const summary = await askAfter(request, instruction, { ...plan, appender }, requests).catch(unlessFinal);
 		if (summary) return summary;
 	}
 
 	requests.signal.throwIfAborted();
-	const transcript = { ...(await source.transcript()), instructions, density };
+	const transcript = { ...(await source.transcript()), tokens: summaryTokens, isAwaited, instructions, density };
 	if (request && compactionModel.type === "found" && isKnownFormat(model)) {
 		// Another model has no cache to read and may lack the request's features, so it gets the request's text.
 		transcript.messages = [asMessage(withoutRecord(readableText(request.payload, model)))];
@@ -53,9 +52,11 @@ function unlessFinal(error: unknown): undefined {
 
 /** The same request with one instruction more, so the model reads everything in full, from the cache. */
 async function askAfter(request: SourceRequest, text: string, plan: Asking, requests: RequestGroup): Promise<string> {
-	const { model, requestTokens, appender } = plan;
+	const { model, appender } = plan;
 	const connection = await requests.connect(model);
-	const room = Math.min(ROOM_FOR_SUMMARY, model.maxTokens, model.contextWindow - requestTokens - ROOM_FOR_INSTRUCTION);
-	const payload = withOutputCapOfAtLeast(appender.append(request.payload, text, connection.route), Math.floor(room));
+	const payload = withOutputCapOfAtLeast(
+		appender.append(request.payload, text, connection.route),
+		outputRoomAfter(plan),
+	);
 	return checkSummary(await askModel(requests, connection, { ...request, payload }));
 }

@@ -1,15 +1,19 @@
 import type { AgentMessage } from "@earendil-works/pi-agent-core";
-import { getOverflowPatterns, type ModelThinkingLevel, type UserMessage } from "@earendil-works/pi-ai";
-import { convertToLlm, generateSummaryWithUsage, serializeConversation } from "@earendil-works/pi-coding-agent";
+import { getOverflowPatterns, type ModelThinkingLevel, type UserMessage, uuidv7 } from "@earendil-works/pi-ai";
+import { convertToLlm, serializeConversation } from "@earendil-works/pi-coding-agent";
 import { Failure } from "../../failure.ts";
 import type { PiModel } from "../../identity/route.ts";
-import { isSummary, type SummaryWishes } from "../../protocols/summary-prompt.ts";
-import { CHARACTERS_PER_TOKEN } from "../../tokens.ts";
+import { isSummary } from "../../protocols/summary-check.ts";
+import { type SummaryOptions, summaryInstruction, TRANSCRIPT_SYSTEM_PROMPT } from "../../protocols/summary-prompt.ts";
+import { CHARACTERS_PER_TOKEN, estimateText } from "../../tokens.ts";
+import { summarySize } from "../policy/sizes.ts";
 import type { Options } from "../provider/connection.ts";
-import { callerOf } from "../provider/model-call.ts";
+import { callerOf, textOf } from "../provider/model-call.ts";
 import type { RequestGroup } from "../provider/request-group.ts";
+import { askedTokens, outputRoom } from "./summary-room.ts";
 
-export interface Transcript extends SummaryWishes {
+/** Without a size, the summary gets the one for a user who is waiting. */
+export interface Transcript extends Partial<SummaryOptions> {
 	messages: AgentMessage[];
 	thinkingLevel?: ModelThinkingLevel | undefined;
 	density?: number;
@@ -17,64 +21,62 @@ export interface Transcript extends SummaryWishes {
 	onPayload?: Options["onPayload"];
 }
 
-type Summarise = (messages: AgentMessage[], previousSummary?: string) => Promise<string>;
+type Summarise = (transcript: string, previousSummary?: string) => Promise<string>;
 
 const PIECES_AT_ONCE = 4;
 /** Each round either halves the piece size or summarises the pieces, so this bounds what a bad model can cost. */
 const MAX_ROUNDS = 5;
-const ROOM_FOR_ANSWER = 12_000;
 /** Pi caps an answer at what is left of the window, less this. */
 const PI_SAFETY_TOKENS = 4096;
 /** For a virtual model that does not state its window. */
 const ASSUMED_WINDOW = 128_000;
 
-/** Pi's own summariser, on a transcript. A history that is larger than the window is summarised in pieces first. */
+/** Summarises Pi's transcript of the messages. One that is larger than the window is summarised in pieces first. */
 export async function summariseTranscript(requests: RequestGroup, model: PiModel, whole: Transcript): Promise<string> {
+	const { isAwaited = true, instructions, thinkingLevel, onPayload, density = 1 } = whole;
+	let text = serializeConversation(convertToLlm(whole.messages));
+	const wanted = whole.tokens ?? summarySize(model, estimateText(text + (whole.previousSummary ?? "")), isAwaited);
+	const tokens = askedTokens(model, wanted);
+	const instruction = (previousSummary?: string): string =>
+		summaryInstruction({ tokens, isAwaited, previousSummary, instructions });
+
 	const call = callerOf(requests, await requests.connect(model));
-	const summarise: Summarise = async (messages, previousSummary) => {
-		const { text } = await generateSummaryWithUsage(
-			messages,
-			model,
-			undefined,
-			undefined,
-			undefined,
-			requests.signal,
-			whole.instructions,
-			previousSummary,
-			whole.thinkingLevel,
-			(_model, context, options) => call(context, { ...options, onPayload: whole.onPayload }),
-		);
-		return checkSummary(text);
+	const reasoning = model.reasoning && thinkingLevel !== "off" ? thinkingLevel : undefined;
+	const summarise: Summarise = async (transcript, previousSummary) => {
+		const prompt = `<conversation>\n${transcript}\n</conversation>\n\n${instruction(previousSummary)}`;
+		const context = { systemPrompt: TRANSCRIPT_SYSTEM_PROMPT, messages: [asMessage(prompt)] };
+		// Nothing will read this request from the cache, and under the session's id it could displace what is there.
+		const options: Options = { cacheRetention: "none", sessionId: uuidv7(), reasoning, onPayload };
+		return checkSummary(textOf(await call(context, options)));
 	};
 
-	let { messages } = whole;
-	let length = pieceLength(model, whole);
+	const room = (inputRoom(model, tokens) * CHARACTERS_PER_TOKEN) / Math.max(1, density);
+	let length = Math.max(room / 4, room - instruction(whole.previousSummary).length);
 	for (let round = 1; round <= MAX_ROUNDS; round++) {
-		const transcript = serializeConversation(convertToLlm(messages));
 		try {
-			if (transcript.length <= length) return await summarise(messages, whole.previousSummary);
-			messages = await summarisePieces(split(transcript, length), summarise);
+			if (text.length <= length) return await summarise(text, whole.previousSummary);
+			text = await summarisePieces(split(text, length), summarise);
 		} catch (error) {
 			const isOverflow = error instanceof Error && getOverflowPatterns().some((pattern) => pattern.test(error.message));
 			if (!isOverflow) throw error;
-			length = Math.min(length, transcript.length) / 2;
+			length = Math.min(length, text.length) / 2;
 		}
 	}
 	throw new Failure("route", "the history could not be made to fit the window");
 }
 
-async function summarisePieces(pieces: string[], summarise: Summarise): Promise<AgentMessage[]> {
-	const summaries: AgentMessage[] = [];
+async function summarisePieces(pieces: string[], summarise: Summarise): Promise<string> {
+	const summaries: string[] = [];
 	const queue = pieces.entries();
 	const drain = async (): Promise<void> => {
 		for (const [index, piece] of queue) {
 			const label = `part ${index + 1} of ${pieces.length} of the conversation`;
-			const summary = await summarise([asMessage(`This is ${label}:\n\n${piece}`)]);
-			summaries[index] = asMessage(`Summary of ${label}:\n\n${summary}`);
+			const summary = await summarise(`This is ${label}:\n\n${piece}`);
+			summaries[index] = `Summary of ${label}:\n\n${summary}`;
 		}
 	};
 	await Promise.all(Array.from({ length: PIECES_AT_ONCE }, drain));
-	return summaries;
+	return summaries.join("\n\n");
 }
 
 export function checkSummary(text: string): string {
@@ -82,12 +84,10 @@ export function checkSummary(text: string): string {
 	return text.trim();
 }
 
-/** In characters. */
-function pieceLength({ contextWindow }: PiModel, { previousSummary = "", density = 1 }: Transcript): number {
-	const window = contextWindow || ASSUMED_WINDOW;
-	const tokens = Math.max(window / 8, window - PI_SAFETY_TOKENS - Math.min(ROOM_FOR_ANSWER, window / 4));
-	const room = (tokens * CHARACTERS_PER_TOKEN) / Math.max(1, density);
-	return Math.max(room / 4, room - previousSummary.length);
+/** The tokens that a request may have. Pi gives the answer all that is left, up to the model's limit. */
+function inputRoom(model: PiModel, summaryTokens: number): number {
+	const window = model.contextWindow || ASSUMED_WINDOW;
+	return Math.max(window / 8, window - PI_SAFETY_TOKENS - Math.min(outputRoom(model, summaryTokens), window / 4));
 }
 
 /** Evenly sized pieces that overlap a little, so that nothing is known only as two halves. */
