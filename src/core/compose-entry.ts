@@ -1,4 +1,4 @@
-import { stepsBefore } from "../storage/history.ts";
+import { readInjectedIds, stepsBefore } from "../storage/history.ts";
 import type { Result } from "../storage/result.ts";
 import { buildEntry, type Circumstances, type Entry } from "./compaction/entry.ts";
 import type { Snapshot } from "./policy/snapshot.ts";
@@ -9,8 +9,14 @@ export async function composeEntry(
 	{ host }: Pick<Services, "host" | "screen" | "observer">,
 	result: Result,
 	snapshot: Snapshot,
-	circumstances: Omit<Circumstances, "history" | "hiddenIds">,
+	circumstances: Omit<Circumstances, "history" | "withheldIds" | "injectedIds">,
 ): Promise<Entry> {
-	const history = stepsBefore(host.ctx.sessionManager.getBranch(), result.coverage.firstKeptEntryId);
-	return buildEntry(result, snapshot, { ...circumstances, history, hiddenIds: snapshot.hiddenIds });
+	const path = host.ctx.sessionManager.getBranch();
+	const history = stepsBefore(path, result.coverage.firstKeptEntryId);
+	return buildEntry(result, snapshot, {
+		...circumstances,
+		history,
+		withheldIds: snapshot.hiddenIds,
+		injectedIds: readInjectedIds(path),
+	});
 }

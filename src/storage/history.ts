@@ -1,10 +1,14 @@
+import type { AgentMessage } from "@earendil-works/pi-agent-core";
+import { contentText, type UserMessage } from "@earendil-works/pi-ai";
 import type { SessionEntry } from "@earendil-works/pi-coding-agent";
 import { Type } from "typebox";
 import { Value } from "typebox/value";
+import { digest } from "../identity/identity.ts";
 import { isConversation, type Step, stepsOf } from "./branch.ts";
-import { isNote } from "./notes.ts";
+import { idsWhere, isWithheld, readMarks } from "./marks.ts";
+import { notesOf } from "./notes.ts";
 
-const Ids = Type.Object({ ids: Type.Array(Type.String()) });
+const Injected = Type.Object({ fingerprint: Type.String() });
 
 /** The conversation along a path of entries as if it had never been compacted, with Pi's context edits applied. */
 export function uncompactedSteps(path: readonly SessionEntry[]): Step[] {
@@ -23,25 +27,44 @@ export function stepsBefore(path: readonly SessionEntry[], entryId: string | und
 
 /** The entries that another extension was last seen to keep from the model. Give it the whole session, every branch. */
 export function readHiddenIds(entries: readonly SessionEntry[]): Set<string> {
-	const hidden = new Set<string>();
-	entries.forEach((entry, index) => {
-		if (entry.type !== "custom") return;
-		if (isNote(entry, "hidden")) {
-			const ids = Value.Check(Ids, entry.data) ? entry.data.ids : entries.slice(0, index).map(({ id }) => id);
-			for (const id of ids) hidden.add(id);
-		} else if (isNote(entry, "shown") && Value.Check(Ids, entry.data)) {
-			for (const id of entry.data.ids) hidden.delete(id);
-		}
-	});
-	return hidden;
+	return idsWhere(readMarks(entries), ({ isHidden }) => isHidden);
+}
+
+/**
+ * The entries that stay out of the record and of recall: another extension hid them, and this provider never had them
+ * whole. By default that is the provider of the newest reply. Give it the whole session, every branch.
+ */
+export function readWithheldIds(entries: readonly SessionEntry[], provider = lastProvider(entries)): Set<string> {
+	return idsWhere(readMarks(entries), (mark) => isWithheld(mark, provider));
+}
+
+export function lastProvider(entries: readonly SessionEntry[]): string {
+	const messages = entries.flatMap((entry) => (entry.type === "message" ? [entry.message] : []));
+	return messages.findLast((message) => message.role === "assistant")?.provider ?? "";
+}
+
+/** A prompt has no entry id until Pi has saved it, so a note that is written as it arrives knows it by this. */
+export function fingerprintOf({ timestamp, content }: UserMessage): string {
+	return digest(`${timestamp} ${contentText(content)}`);
+}
+
+/** The entries along a path that an extension sent as the user. */
+export function readInjectedIds(path: readonly SessionEntry[]): Set<string> {
+	const notes = notesOf(path, "injected").filter((data) => Value.Check(Injected, data));
+	const fingerprints = new Set(notes.map(({ fingerprint }) => fingerprint));
+	const isInjected = (entry: SessionEntry): boolean =>
+		entry.type === "message" && entry.message.role === "user" && fingerprints.has(fingerprintOf(entry.message));
+	return new Set(notes.length > 0 ? path.filter(isInjected).map(({ id }) => id) : []);
 }
 
 /** The texts that the user typed, as opposed to summaries and extensions' messages that travel in the user role. */
 export function typedPrompts(path: readonly SessionEntry[]): Set<string> {
-	const texts = uncompactedSteps(path).flatMap(({ message }) => {
-		if (message.role !== "user") return [];
-		if (typeof message.content === "string") return [message.content];
-		return message.content.flatMap((part) => (part.type === "text" ? [part.text] : []));
-	});
-	return new Set(texts);
+	const injected = readInjectedIds(path);
+	return new Set(uncompactedSteps(path).flatMap(({ id, message }) => (injected.has(id) ? [] : promptTexts(message))));
+}
+
+export function promptTexts(message: AgentMessage): string[] {
+	if (message.role !== "user") return [];
+	if (typeof message.content === "string") return [message.content];
+	return message.content.flatMap((part) => (part.type === "text" ? [part.text] : []));
 }

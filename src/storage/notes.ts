@@ -6,10 +6,12 @@ export interface Notes {
 	retired: { compactionId: string; reason: string };
 	/** A real summary, to be sent in place of this compaction's placeholder. */
 	summary: { compactionId: string; summary: string };
-	/** Another extension kept these entries from the model, wholly or in part. Without ids, it may be any earlier one. */
-	hidden: { ids?: string[] };
+	/** Another extension kept these entries from a provider, wholly or in part. Those in `reached` had them whole before. */
+	hidden: { ids: string[]; provider?: string; reached?: string[] };
 	/** A turn has since sent these entries unaltered. */
-	shown: { ids: string[] };
+	shown: { ids: string[]; provider?: string };
+	/** An extension sent this message as the user. */
+	injected: { fingerprint: string };
 	/** A finished compaction that is waiting to be applied, as a `Result`. */
 	prepared: object;
 	/** Requests that were closed before they reported what they cost. */

@@ -101,8 +101,8 @@ for (const [name, way] of Object.entries(WAYS)) {
 			const record = recordOf(await bury(pi));
 			const words = record.match(/word\w*/g);
 			assert.ok(words.length > 50 && words.length < 1500 && record.includes(id));
-			assert.ok(long.startsWith(`${words.join(" ")} `));
-			assert.match(record, /clipped/);
+			assert.ok(words.every((word) => word.endsWith("x")));
+			assert.match(record, /word0x.*<gap characters="\d+"\/>.*word1499x/s);
 			const request = await pi.prompt(`calls: ${JSON.stringify([{ name: "recall_history", arguments: { id } }])}`);
 			assert.ok(request.lines.findLast(({ role }) => role === "tool").text.includes(long));
 		});

@@ -1,6 +1,6 @@
 import type { CompactionResult } from "@earendil-works/pi-coding-agent";
-import type { Step } from "../../storage/branch.ts";
-import { type Details, FORMAT, type StoredCheckpoint } from "../../storage/details.ts";
+import { type Step, stepsFrom } from "../../storage/branch.ts";
+import { type Details, FORMAT } from "../../storage/details.ts";
 import type { Result } from "../../storage/result.ts";
 import { stringsOf } from "../../strings.ts";
 import { estimateText, tokensAtMost } from "../../tokens.ts";
@@ -8,16 +8,19 @@ import { sumUsage } from "../../usage.ts";
 import type { Situation } from "../policy/situation.ts";
 import { roomForCheckpoint, tailFrom } from "../policy/sizes.ts";
 import { collectFileLists, writeFileLists } from "./file-lists.ts";
-import { collectRecord, type HistoryRecord, withoutRecord, writeRecord } from "./record.ts";
+import { listPrompts } from "./past-prompts.ts";
+import { withoutRecord, writeRecord } from "./record.ts";
 
 /** What Pi needs to save a compaction. */
 export type Entry = Omit<CompactionResult, "tokensBefore"> & { details: Details };
 
 export interface Circumstances extends Pick<Details, "reason" | "waitedMs" | "preparedId"> {
-	/** Everything that the entry and the compactions before it cover. */
+	/** Everything that the entry and the compactions before it cover, as the other extensions let the model see it. */
 	history: readonly Step[];
 	/** These stay out of the record and the file lists. */
-	hiddenIds?: ReadonlySet<string>;
+	withheldIds?: ReadonlySet<string>;
+	/** An extension sent these as the user. */
+	injectedIds?: ReadonlySet<string>;
 	offersRecall: boolean;
 	/** The route gets the summary after the checkpoint. */
 	keepsSummary: boolean;
@@ -29,23 +32,28 @@ const RECORD_SHARE_OF_WINDOW = 0.02;
 /** Closes the summary with the record, and leaves out a checkpoint that would not pay for its place. */
 export function buildEntry(result: Result, now: Situation, circumstances: Circumstances): Entry {
 	const { coverage, native, nativeUsage, portableUsage, elapsedMs } = result;
-	const { history, hiddenIds, offersRecall, keepsSummary, ...trigger } = circumstances;
+	const { history, withheldIds, injectedIds, offersRecall, keepsSummary, ...trigger } = circumstances;
 	const { firstKeptEntryId } = coverage;
 	const { model, density } = now;
 
 	const recordTokens = Math.min(MAX_RECORD_TOKENS, model.contextWindow * RECORD_SHARE_OF_WINDOW || Infinity);
-	const isShown = ({ id }: Step): boolean => !hiddenIds?.has(id);
+	const isShown = ({ id }: Step): boolean => !withheldIds?.has(id);
 	const fileLists = collectFileLists({ ...now, steps: now.steps.filter(isShown) }, firstKeptEntryId, recordTokens / 2);
 	const files = writeFileLists(fileLists);
-	const record = collectRecord(history.filter(isShown), recordTokens - tokensAtMost(files), offersRecall);
+	const prompts = listPrompts(history, { withheldIds, injectedIds });
+	const terms = { maxTokens: recordTokens - tokensAtMost(files), offersRecall };
+	const hasNewerPrompt = stepsFrom(now.branch, firstKeptEntryId)?.some(({ message }) => message.role === "user");
+	const record = writeRecord(prompts, { ...terms, hasNewerPrompt });
 	// Pi drops lone surrogates on the way out, and replay has to find this text again.
-	const summary = (withoutRecord(result.summary) + writeRecord(record) + files).toWellFormed();
+	const summary = (withoutRecord(result.summary) + record + files).toWellFormed();
 
 	const tail = tailFrom(now, firstKeptEntryId);
 	const made = native.type === "checkpoint" ? native.checkpoint : undefined;
 	const tooLarge = made && whyTooLarge(made.tokens, coverage.tokens, roomForCheckpoint(now, tail));
 	const checkpoint = tooLarge ? undefined : made;
-	const recordBeside = checkpoint && (writeRecord(notHeldBy(checkpoint, record)) + files).trim().toWellFormed();
+	const beside =
+		checkpoint && writeRecord(prompts, { ...terms, hasNewerPrompt: true, held: new Set(stringsOf(checkpoint.state)) });
+	const recordBeside = checkpoint && (beside + files).trim().toWellFormed();
 	const clearText = checkpoint && !keepsSummary ? (recordBeside ?? "") : summary;
 	const details: Details = {
 		...FORMAT,
@@ -61,11 +69,6 @@ export function buildEntry(result: Result, now: Situation, circumstances: Circum
 	};
 	const usage = trigger.preparedId ? undefined : sumUsage([nativeUsage, portableUsage]);
 	return { summary, firstKeptEntryId, details, usage };
-}
-
-function notHeldBy({ state }: StoredCheckpoint, record: HistoryRecord): HistoryRecord {
-	const held = new Set(stringsOf(state));
-	return { ...record, prompts: record.prompts.filter(({ sent }) => !held.has(sent)) };
 }
 
 function whyTooLarge(tokens: number, coveredTokens: number, room: number): string | undefined {

@@ -1,93 +1,104 @@
-import { contentText } from "@earendil-works/pi-ai";
-import { parseSkillBlock } from "@earendil-works/pi-coding-agent";
-import { BYTES_PER_TOKEN, excerpt } from "../../clip.ts";
-import type { Step } from "../../storage/branch.ts";
+import { BYTES_PER_TOKEN } from "../../clip.ts";
 import { tokensAtMost } from "../../tokens.ts";
 import { withoutFileLists } from "./file-lists.ts";
+import type { PastPrompt } from "./past-prompts.ts";
+import { asText, gap, quote, RECORD_TAG } from "./record-markup.ts";
 
-/** What a summary must not be trusted to keep, taken from the branch without a model. */
-export interface HistoryRecord {
-	/** Oldest first. */
-	prompts: Prompt[];
-	skills: string[];
+export interface Terms {
+	maxTokens: number;
 	offersRecall: boolean;
+	/** A prompt follows the compacted history, so none in the record is the one in progress. */
+	hasNewerPrompt: boolean | undefined;
+	/** The texts that a checkpoint keeps in clear. The record only says where they belong. */
+	held?: ReadonlySet<string>;
 }
 
-interface Prompt {
-	/** As the user sent it. */
-	sent: string;
-	/** As it is written into the record. */
-	line: string;
-}
-
-const TAG = "history-record";
 const PREFACE =
-	"An automatic record of the compacted past, not a new message from the user. These prompts may be done, and the " +
-	"newest may be the task in progress: start none afresh, and carry on from where the conversation stands. Rules in " +
-	"them hold unless a later one changes them.";
+	"An automatic record of the user's earlier prompts, oldest first, and not a new message from the user. They may be " +
+	"done: start none afresh, and carry on from where the conversation stands.";
+const UNFINISHED = "Unless a newer prompt follows this record, the last one may be unfinished.";
+const RULES = "A rule in them holds, unless a later prompt changes it, only where no gap follows it.";
+const GAPS = "A gap is missing text, which may have changed what precedes it: go by what else you know.";
+const INJECTED = "Those from an extension were not typed by the user, and only the newest are here.";
 const POINTER = "The recall_history tool searches and reads all that was compacted, whole tool results included.";
-const CLIPPED = "[clipped; the entry has the rest]";
-/** Of the room, for any one prompt. */
-const PROMPT_SHARE = 1 / 3;
+/** Of the room, what a long prompt gets even if older prompts must go for it. */
+const PROMPT_SHARE = 1 / 5;
 const MAX_SKILLS = 20;
 
-/** The first prompt and as many of the newest as fit into `maxTokens`. */
-export function collectRecord(history: readonly Step[], maxTokens: number, offersRecall: boolean): HistoryRecord {
-	const sent = history.flatMap(({ id, message }) => {
-		const text = message.role === "user" ? contentText(message.content) : "";
-		return text.trim() ? [{ id, text, skill: parseSkillBlock(text) }] : [];
-	});
-	const invoked = sent.flatMap(({ skill }) => (skill ? [asText(`${skill.name} (${skill.location})`)] : []));
-	const skills = [...new Set(invoked.toReversed())].slice(0, MAX_SKILLS);
+/**
+ * What a summary must not be trusted to keep, or nothing if there is nothing to record. The room goes to the first
+ * prompt and the newest ones, then to the middles of the long ones, and last to what extensions sent as the user.
+ */
+export function writeRecord(prompts: readonly PastPrompt[], terms: Terms): string {
+	const quotable = prompts.filter(({ isWithheld, sent }) => !isWithheld && !terms.held?.has(sent));
+	const injected = quotable.filter(({ isInjected }) => isInjected).reverse();
+	const [first, ...later] = quotable.filter(({ isInjected }) => !isInjected);
+	const typed = first ? later.reverse().toSpliced(1, 0, first) : [];
 
-	let room = maxTokens - tokensAtMost(`<${TAG}></${TAG}>${PREFACE}${POINTER}${skillsLine(skills)}`);
-	const maxPromptBytes = Math.max(1, Math.floor(room * PROMPT_SHARE * BYTES_PER_TOKEN));
-	const chosen = new Map<string, Prompt & { position: number }>();
-	const numbered = [...sent.entries()];
-	for (const [position, { id, text, skill }] of [...numbered.slice(0, 1), ...numbered.toReversed()]) {
-		const typed = skill ? `/skill:${skill.name} ${skill.userMessage ?? ""}`.trim() : text;
-		if (chosen.has(typed)) continue;
-		const shown = Buffer.byteLength(typed) > maxPromptBytes ? `${excerpt(typed, 0, maxPromptBytes)} ${CLIPPED}` : typed;
-		const line = `<past-prompt entry="${id}${quoted(shown)}`;
-		const tokens = tokensAtMost(`${line}\n`);
-		if (tokens > room) continue;
-		room -= tokens;
-		chosen.set(typed, { sent: text, line, position });
-	}
-	const prompts = [...chosen.values()].sort((first, second) => first.position - second.position);
-	return { prompts, skills, offersRecall };
-}
-
-/** Empty if there is nothing to record. */
-export function writeRecord({ prompts, skills, offersRecall }: HistoryRecord): string {
-	const lines = [
-		...(prompts.length > 0 ? [PREFACE, ...prompts.map(({ line }) => line)] : []),
-		...(skills.length > 0 ? [skillsLine(skills)] : []),
-		...(offersRecall ? [POINTER] : []),
-	];
-	return lines.length > 0 ? `\n\n<${TAG}>\n${lines.join("\n")}\n</${TAG}>` : "";
+	const write = (typedCount: number, maxBytes: number, injectedCount = 0): string =>
+		layOut(prompts, new Set([...typed.slice(0, typedCount), ...injected.slice(0, injectedCount)]), maxBytes, terms);
+	const fits = (record: string): boolean => tokensAtMost(record) <= terms.maxTokens;
+	const allBytes = Math.floor(terms.maxTokens * BYTES_PER_TOKEN);
+	const share = Math.floor(allBytes * PROMPT_SHARE);
+	const typedCount = largest(0, typed.length, (count) => fits(write(count, share)));
+	const maxBytes = largest(share, allBytes, (bytes) => fits(write(typedCount, bytes)));
+	const injectedCount = largest(0, injected.length, (count) => fits(write(typedCount, maxBytes, count)));
+	return write(typedCount, maxBytes, injectedCount);
 }
 
 /** A model's own words. The record is made afresh each time, so it never piles up. */
 export function withoutRecord(summary: string): string {
-	return withoutFileLists(summary.replace(new RegExp(`\\n{0,2}<${TAG}>\\n.*?\\n</${TAG}>`, "gs"), ""));
+	return withoutFileLists(summary.replace(new RegExp(`\\n{0,2}<${RECORD_TAG}>\\n.*?\\n</${RECORD_TAG}>`, "gs"), ""));
 }
 
-/** Whether the record in a summary holds the whole of a prompt. */
-export function isInRecord(summary: string, prompt: string): boolean {
-	return summary.includes(quoted(prompt));
+function layOut(prompts: readonly PastPrompt[], quoted: Set<PastPrompt>, maxBytes: number, terms: Terms): string {
+	const listed = prompts.filter((prompt) => !prompt.isInjected || quoted.has(prompt));
+	const placeOf = (prompt: PastPrompt): "here" | "checkpoint" | "nowhere" =>
+		quoted.has(prompt) ? "here" : terms.held?.has(prompt.sent) ? "checkpoint" : "nowhere";
+	const injectedBytes = Math.floor(terms.maxTokens * BYTES_PER_TOKEN * PROMPT_SHARE);
+	const runs = runsOf(listed, placeOf);
+	const body = runs.flatMap(({ key, items }) => {
+		if (key === "here") return items.map((prompt) => quote(prompt, prompt.isInjected ? injectedBytes : maxBytes));
+		return key === "checkpoint" ? `<quoted-earlier prompts="${items.length}"/>` : gap(items);
+	});
+
+	const last = listed.at(-1);
+	const preface = [
+		PREFACE,
+		last?.isLast && quoted.has(last) && !terms.hasNewerPrompt && UNFINISHED,
+		RULES,
+		body.some((text) => text.includes("<gap ")) && GAPS,
+		listed.some(({ isInjected }) => isInjected) && INJECTED,
+	];
+	const invoked = prompts.flatMap(({ skill, isWithheld }) => (skill && !isWithheld ? [asText(skill)] : []));
+	const skills = [...new Set(invoked.reverse())].slice(0, MAX_SKILLS);
+	const parts = [
+		...(runs.some(({ key }) => key !== "checkpoint") ? [preface.filter(Boolean).join(" "), ...body] : []),
+		...(skills.length > 0 ? [`Skills invoked: ${skills.join(", ")}`] : []),
+		...(terms.offersRecall ? [POINTER] : []),
+	];
+	return parts.length > 0 ? `\n\n<${RECORD_TAG}>\n${parts.join("\n")}\n</${RECORD_TAG}>` : "";
 }
 
-/** A prompt's line from the end of its entry id on. */
-function quoted(prompt: string): string {
-	return `">\n${asText(prompt)}\n</past-prompt>`;
+/** Groups neighbours that have the same key. */
+function runsOf<Item, Key>(items: readonly Item[], keyOf: (item: Item) => Key): { key: Key; items: Item[] }[] {
+	const runs: { key: Key; items: Item[] }[] = [];
+	for (const item of items) {
+		const [key, run] = [keyOf(item), runs.at(-1)];
+		if (run?.key === key) run.items.push(item);
+		else runs.push({ key, items: [item] });
+	}
+	return runs;
 }
 
-function skillsLine(skills: string[]): string {
-	return `Skills invoked: ${skills.join(", ")}`;
-}
-
-/** A prompt that quotes our tags or Pi's must not end them. */
-function asText(text: string): string {
-	return text.replace(/<\/(?=(history-record|past-prompt|summary)>)/g, "<\\/");
+/** The largest whole number up to `max` that passes a test which all smaller ones pass too, or else `min`. */
+function largest(min: number, max: number, passes: (value: number) => boolean): number {
+	if (min >= max || passes(max)) return Math.max(min, max);
+	let [low, high] = [min, max];
+	while (high - low > 1) {
+		const middle = Math.floor((low + high) / 2);
+		if (passes(middle)) low = middle;
+		else high = middle;
+	}
+	return low;
 }

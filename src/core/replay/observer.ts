@@ -1,13 +1,14 @@
-import type { AssistantMessage, ProviderHeaders, UserMessage } from "@earendil-works/pi-ai";
+import { type AssistantMessage, contentText, type ProviderHeaders, type UserMessage } from "@earendil-works/pi-ai";
 import type { InputEvent } from "@earendil-works/pi-coding-agent";
 import { getsImages, isSameModel, type PiModel } from "../../identity/route.ts";
 import { asAnswered } from "../../protocols/side-request.ts";
 import { type Branch, isFinishedReply, type Step, stepsOf } from "../../storage/branch.ts";
-import { readHiddenIds } from "../../storage/history.ts";
+import { fingerprintOf, readHiddenIds } from "../../storage/history.ts";
 import { estimateSteps } from "../../tokens.ts";
 import type { Host } from "../pi/host.ts";
 import type { Observed, Outgoing, SentRequest, Turn } from "../policy/snapshot.ts";
 import { type Comparison, compare } from "./alterations.ts";
+import { PendingInputs } from "./pending-inputs.ts";
 
 const TURNS_PER_TAIL = 4;
 /** Pi copies the conversation for every request, so each remembered payload is a copy of its own. */
@@ -32,6 +33,7 @@ export class Observer {
 	readonly #host: Host;
 	readonly #headers = new Map<string, ProviderHeaders>();
 	readonly #hiddenIds: Set<string>;
+	readonly #inputs = new PendingInputs();
 	#open: OpenTurn | undefined;
 	#turns: Remembered[] = [];
 	#latest: Comparison | undefined;
@@ -63,9 +65,14 @@ export class Observer {
 		return this.#headers.get(model.provider);
 	}
 
-	noteInput(_event: InputEvent): void {}
+	noteInput(event: InputEvent): void {
+		this.#inputs.add(event);
+	}
 
-	notePrompt(_prompt: UserMessage): void {}
+	notePrompt(prompt: UserMessage): void {
+		if (!this.#inputs.takeIsInjected(contentText(prompt.content))) return;
+		this.#host.journal.append("injected", { fingerprint: fingerprintOf(prompt) });
+	}
 
 	beginTurn(): void {
 		this.#open = { model: this.#host.ctx.model };

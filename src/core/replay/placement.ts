@@ -4,7 +4,7 @@ import type { Payload } from "../../contract.ts";
 import { withTypedPromptsOnly } from "../../protocols/responses-window.ts";
 import { type Branch, isFinishedReply } from "../../storage/branch.ts";
 import { stringsOf } from "../../strings.ts";
-import { isInRecord } from "../compaction/record.ts";
+import { isInRecord } from "../compaction/record-markup.ts";
 import type { ReplayedCheckpoint } from "../policy/snapshot.ts";
 
 const STAND_IN = "(the place of the checkpoint)";
