@@ -1,8 +1,10 @@
+import { isDeepStrictEqual } from "node:util";
 import { type Static, Type } from "typebox";
 import { Value } from "typebox/value";
 import { type Adapter, CONTRACT_VERSION, type Payload, type Reply, type TokenUsage } from "../contract.ts";
 import { digest } from "../identity/identity.ts";
 import { estimateText } from "../tokens.ts";
+import { checksThinkingPrefix } from "./models.ts";
 import { isSummary } from "./summary-check.ts";
 import { summaryInstruction } from "./summary-prompt.ts";
 
@@ -20,6 +22,7 @@ interface Message {
 }
 
 const Tool = Type.Object({ name: Type.String() });
+const Tools = Type.Array(Tool);
 const ToolChange = Type.Union([
 	Type.Object({ type: Type.Literal("tool_removal"), tool: Tool }),
 	Type.Object({ type: Type.Literal("tool_addition"), tool: Type.Object({ definition: Tool }) }),
@@ -35,7 +38,7 @@ const State = Type.Object({
 	/** A digest of the system prompt and tools that the kept thinking was signed against. */
 	prompt: Type.String(),
 	/** The tools that the block's `tool_changes` are relative to. */
-	tools: Type.Optional(Type.Array(Tool)),
+	tools: Type.Optional(Tools),
 });
 type Tool = Static<typeof Tool>;
 
@@ -131,7 +134,7 @@ export const anthropicCompaction: Adapter = {
 		const isCovered = marker?.role === "system" && marker.content.length === 0 && reply?.role === "assistant";
 		const tail = messages.slice(isCovered ? 2 : 1);
 		const replayed = { ...payload, ...(state.tools && { tools: state.tools }) };
-		const thinkingHolds = promptDigest(replayed) === state.prompt;
+		const thinkingHolds = !checksThinkingPrefix(String(payload.model)) || promptDigest(replayed) === state.prompt;
 		return {
 			...replayed,
 			...effortOf(payload, messages),
@@ -203,8 +206,12 @@ function leadsToCurrentTools({ block, tools = [] }: Static<typeof State>, curren
 		if (change.type === "tool_removal") result.delete(change.tool.name);
 		else result.set(change.tool.definition.name, change.tool.definition);
 	}
-	const canonical = (list: Tool[]): string => list.map(withoutCacheMarkers).sort().join();
-	return Array.isArray(current) && canonical([...result.values()]) === canonical(current);
+	// The server returns a definition with its keys in any order, and may add fields of its own.
+	const isInResult = (tool: Tool): boolean =>
+		Object.entries(JSON.parse(withoutCacheMarkers(tool))).every(([field, value]) =>
+			isDeepStrictEqual(Reflect.get(result.get(tool.name) ?? {}, field), value),
+		);
+	return Value.Check(Tools, current) && current.length === result.size && current.every(isInResult);
 }
 
 function withoutThinking(messages: Message[], replies: number): Message[] {

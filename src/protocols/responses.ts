@@ -7,6 +7,7 @@ import {
 	type WireRequest,
 } from "../contract.ts";
 import { responsesBaseOf } from "../identity/identity.ts";
+import { gptVersion } from "./models.ts";
 import { type Item, inputOf, userMessage } from "./responses-items.ts";
 import { isFinalEvent } from "./responses-reply.ts";
 import { replayInPlace } from "./responses-window.ts";
@@ -75,8 +76,7 @@ export function cacheLifetimeMs({ modelId }: Route): number | undefined {
 }
 
 function isGpt56OrLater(modelId: string): boolean {
-	const [, major = "0", minor = "0"] = /\bgpt-(\d+)(?:\.(\d+))?/.exec(modelId) ?? [];
-	return Number(major) > 5 || (Number(major) === 5 && Number(minor) >= 6);
+	return (gptVersion(modelId) ?? 0) >= 5.6;
 }
 
 export function isChatGptSignIn({ provider, subscription }: Route): boolean {

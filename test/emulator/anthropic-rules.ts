@@ -1,4 +1,5 @@
 import type { MessageCreateParams } from "@anthropic-ai/sdk/resources/beta/messages/messages";
+import { refusesUserAfterTool, USER_AFTER_TOOL } from "./model-rules.ts";
 import { MAX_CLAUDE_BREAKPOINTS } from "./prompt-cache.ts";
 import { type Exchange, Rejection } from "./types.ts";
 
@@ -83,7 +84,10 @@ export function checkCompactable({ kind }: Exchange, messages: Message[]): void 
 		throw invalid("There is nothing to summarize.", "compaction_nothing_to_summarize");
 }
 
-export function checkPairs(messages: Message[]): void {
+export function checkPairs(exchange: Exchange, messages: Message[]): void {
+	const blocks = messages.flatMap(({ role, content }) => content.map(({ type }) => `${role} ${type}`));
+	if (refusesUserAfterTool(exchange) && blocks.join().includes("user tool_result,user text"))
+		throw invalid(USER_AFTER_TOOL);
 	let open: string[] = [];
 	for (const { role, content } of messages) {
 		const answered = content.filter((block) => block.type === "tool_result").map((block) => block.tool_use_id);

@@ -18,6 +18,7 @@ import {
 	THOUGHT,
 } from "./anthropic-rules.ts";
 import { answer, countTokens, IMAGE, kindOfPrompt, outputTokens, summarise } from "./model.ts";
+import { checksThinkingPrefix } from "./model-rules.ts";
 import { CLAUDE_CACHE, type Unit } from "./prompt-cache.ts";
 import {
 	type Exchange,
@@ -44,6 +45,11 @@ const threads = new WeakMap<Provider, Map<string, Block>>();
 
 const bare = (value: unknown): string =>
 	JSON.stringify(value ?? null, (key, field) => (key === "cache_control" ? undefined : field));
+/** The server hands back what it has parsed, and not the text that it was sent. */
+const withSortedKeys = (value: unknown): unknown =>
+	JSON.parse(JSON.stringify(value), (_key, field) =>
+		field?.constructor === Object ? Object.fromEntries(Object.entries(field).sort()) : field,
+	);
 const issuerOf = ({ backend, headers }: Exchange): string =>
 	`${backend} ${/^sk-(\w+)-/.exec(String(headers["x-api-key"]))?.[1] ?? "signed in"}`;
 
@@ -74,7 +80,7 @@ export const anthropicWire: Wire = {
 		});
 		exchange.effort = effortOf(body, messages);
 		checkCompactable(exchange, messages);
-		checkPairs(messages);
+		checkPairs(exchange, messages);
 		checkSystemMessages(messages);
 		const prompt = hash("sha1", bare([body.system, body.tools]));
 		const { prefix, units, dropped } = readMessages(exchange, provider, body, messages, prompt);
@@ -83,7 +89,7 @@ export const anthropicWire: Wire = {
 		const window = provider.windowOf(exchange.backend, exchange.model);
 		if (total > window) throw invalid(`prompt is too long: ${total} tokens > ${window} maximum`);
 		const settings = [issuerOf(exchange), body.model, body.thinking, body.output_config];
-		const billed = provider.cache.bill(settings, units, CLAUDE_CACHE);
+		const billed = provider.cache.bill(exchange, settings, units, CLAUDE_CACHE);
 
 		return (override) => {
 			const id = `msg_${randomUUID()}`;
@@ -92,8 +98,8 @@ export const anthropicWire: Wire = {
 					exchange.usage = { ...billed, output: 20 };
 					return stream(exchange, provider, id, [], "tool_use", dropped);
 				}
-				const content = summarise(exchange.lines, provider);
-				const toolChanges = changes.length > 0 ? changes : undefined;
+				const content = summarise(exchange.lines, provider, exchange);
+				const toolChanges = changes.length > 0 ? withSortedKeys(changes) : undefined;
 				const signed: Signed = { content: hash("sha1", content), changes: bare(toolChanges), prompt, prefix };
 				const signature = provider.vault.seal(issuerOf(exchange), signed);
 				const block = { type: "compaction", content, signature, tool_changes: toolChanges } as BetaCompactionBlock;
@@ -153,7 +159,7 @@ function readMessages(exchange: Exchange, provider: Provider, body: Block, messa
 		const visible = content.filter((block) => block.type !== "thinking");
 		content.forEach((block, position) => {
 			const path = `messages.${index}.content.${position}`;
-			if (block.type === "thinking" && block.signature !== prefix) {
+			if (block.type === "thinking" && block.signature !== prefix && checksThinkingPrefix(exchange)) {
 				if (body.thinking?.block_binding?.prefix_mismatch_behavior !== "drop_block") {
 					throw invalid(`${path}: this thinking block is bound to a different conversation`);
 				}
@@ -175,6 +181,8 @@ function readMessages(exchange: Exchange, provider: Provider, body: Block, messa
 				content: bare([unwritten, block]),
 				tokens: countTokens(text),
 				breakpoint: "cache_control" in block,
+				isPrompt: role === "user" && block.type !== "tool_result",
+				isReasoning: block.type === "thinking",
 			});
 			unwritten = [];
 		}

@@ -35,17 +35,22 @@ export interface Options extends Partial<Behaviour> {
 }
 
 const MAX_FRAME_BYTES = 16 * 2 ** 20;
+/** As Anthropic words it. */
+const TOO_LARGE = { type: "error", error: { type: "request_too_large", message: "Request exceeds the maximum size" } };
 
 /** A stand-in for the providers, on loopback. The first segment of a path names the backend. */
 export class Emulator implements Provider {
 	readonly exchanges: Exchange[] = [];
 	readonly vault = new Vault();
-	readonly cache = new PromptCache();
+	readonly cache: PromptCache = new PromptCache(this);
 	readonly sizes: Provider["sizes"];
 	windowOf: Provider["windowOf"] = () => Number.POSITIVE_INFINITY;
 	concurrency = Number.POSITIVE_INFINITY;
 	slots = Number.POSITIVE_INFINITY;
 	reportsUsage = true;
+	caches = true;
+	cacheLifetimeMs: Behaviour["cacheLifetimeMs"];
+	maxBodyBytes = Number.POSITIVE_INFINITY;
 	dropsCheckpoints = false;
 	compactsAfterAnswering = false;
 	respond: Behaviour["respond"];
@@ -139,6 +144,7 @@ export class Emulator implements Provider {
 		}
 		let outcome: Reply | Rejection;
 		try {
+			if (Buffer.byteLength(exchange.raw) > this.maxBodyBytes) throw new Rejection(413, TOO_LARGE);
 			if (fault.status)
 				throw new Rejection(fault.status, (fault.body ?? { error: { message: "Emulated failure." } }) as object);
 			const generate = wire.read(exchange, this);

@@ -53,9 +53,13 @@ export function remember(lines: Line[]): string {
 	return [...knownFacts(lines), ...progress.slice(-1)].join(" ");
 }
 
-export function summarise(lines: Line[], provider: Provider): string {
+export function summarise(lines: Line[], provider: Provider, exchange: Exchange): string {
+	const { summary: size } = provider.sizes;
 	const sections = LATER_SECTIONS.map((name) => `## ${name}`).join("\nNone.\n\n");
-	return prose(`## Goal\n${(provider.remember ?? remember)(lines)}\n\n${sections}\nNone.`, provider.sizes.summary);
+	return prose(
+		`## Goal\n${(provider.remember ?? remember)(lines)}\n\n${sections}\nNone.`,
+		typeof size === "number" ? size : size(exchange),
+	);
 }
 
 export function kindOfPrompt(system: string, lastMessage: string): Kind {
@@ -80,7 +84,7 @@ function followScript(exchange: Exchange, provider: Provider, mayCallTools: bool
 	if (kind === "warm-up") return { text: ".", cutOff: true };
 	const scripted = provider.respond?.(exchange);
 	if (scripted) return scripted;
-	if (kind === "summary" || kind === "transcript") return { text: summarise(lines, provider) };
+	if (kind === "summary" || kind === "transcript") return { text: summarise(lines, provider, exchange) };
 
 	const last = lines.findLast(isActedOn)?.text ?? "";
 	const [, step, of, size] = [...last.matchAll(PROGRESS)].at(-1)?.map(Number) ?? [];

@@ -1,5 +1,6 @@
 import { crc32 } from "node:zlib";
-import { gptVersion, invalid, issuerOf, type RawItem, undecryptable } from "./responses-rules.ts";
+import { gptVersion } from "./model-rules.ts";
+import { invalid, issuerOf, type RawItem, undecryptable } from "./responses-rules.ts";
 import type { Exchange, Provider } from "./types.ts";
 
 /** After a compaction these are declared afresh, so they are no edit. */

@@ -1,4 +1,5 @@
 import type { ResponseCompactParams, ResponseCreateParams } from "openai/resources/responses/responses";
+import { refusesUserAfterTool, USER_AFTER_TOOL } from "./model-rules.ts";
 import { type Exchange, Rejection } from "./types.ts";
 
 /** An input item before it has been checked. */
@@ -87,11 +88,6 @@ export function undecryptable({ backend }: Exchange, { id }: RawItem, reason: st
 	return invalid(message, null, backend === "azure" ? null : "invalid_encrypted_content");
 }
 
-/** Zero for another maker's model. */
-export function gptVersion({ model }: Exchange): number {
-	return Number(/\bgpt-(\d+(\.\d)?)/.exec(model)?.[1] ?? 0);
-}
-
 /** Refuses a `tool_choice` that the backend does not take, and returns the tools that it puts into the prompt. */
 export function promptTools({ backend, body }: Exchange): object[] | undefined {
 	const { tool_choice: choice, tools } = body;
@@ -164,6 +160,10 @@ function checkSignIn(exchange: Exchange, input: RawItem[], hasTrigger: boolean):
 export function checkInput(exchange: Exchange, input: RawItem[]): void {
 	input.forEach(checkItem);
 	checkPairs(input);
+	const isUserAfterTool = input.some(
+		({ role }, index) => role === "user" && input[index - 1]?.type?.endsWith("_output"),
+	);
+	if (isUserAfterTool && refusesUserAfterTool(exchange)) throw invalid(USER_AFTER_TOOL);
 
 	const types = input.map((item) => item.type);
 	const triggers = types.filter((type) => type === "compaction_trigger").length;

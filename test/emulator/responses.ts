@@ -7,12 +7,12 @@ import type {
 	ResponseUsage,
 } from "openai/resources/responses/responses";
 import { answer, countTokens, IMAGE, kindOfPrompt, outputTokens, remember } from "./model.ts";
+import { gptVersion } from "./model-rules.ts";
 import type { Unit } from "./prompt-cache.ts";
 import { readReasoning, sealReasoning } from "./responses-reasoning.ts";
 import {
 	checkInput,
 	checkRoute,
-	gptVersion,
 	invalid,
 	isCompactEndpoint,
 	issuerOf,
@@ -22,8 +22,6 @@ import {
 	undecryptable,
 } from "./responses-rules.ts";
 import type { Answer, Exchange, Line, Provider, Rejection, Reply, Wire } from "./types.ts";
-
-const CACHE_LIFETIME_MS = 30 * 60_000;
 
 export interface Sealed {
 	memory: string;
@@ -75,8 +73,7 @@ export const responsesWire: Wire = {
 			service_tier,
 		];
 		const isCached = body.prompt_cache_options?.mode !== "explicit" && prompt_cache_key;
-		const billed = provider.cache.bill(settings, isCached ? units : [{ content: 0, tokens: inputTokens }], {
-			lifetimeMs: CACHE_LIFETIME_MS,
+		const billed = provider.cache.bill(exchange, settings, isCached ? units : [{ content: 0, tokens: inputTokens }], {
 			hidesWrites: gptVersion(exchange) < 5.6,
 		});
 
@@ -145,7 +142,8 @@ function readInput(exchange: Exchange, provider: Provider, input: RawItem[]): Un
 			lines.push({ role: roleOf(item), text });
 			tokens = countTokens(text);
 		}
-		units.push({ content: isToolImage(item) ? [item, imagePolicy(exchange)] : item, tokens });
+		const content = isToolImage(item) ? [item, imagePolicy(exchange)] : item;
+		units.push({ content, tokens, isPrompt: item.role === "user", isReasoning: item.type === "reasoning" });
 	}
 
 	const conversation = units.filter((_, index) => index === 0 || units[index].tokens > 0);

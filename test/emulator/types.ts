@@ -2,7 +2,7 @@ import type { IncomingHttpHeaders, ServerResponse } from "node:http";
 import type { PromptCache } from "./prompt-cache.ts";
 import type { Vault } from "./vault.ts";
 
-/** `summary` is the conversation plus one instruction. `transcript` is a request of Pi's summariser. */
+/** `summary` is the conversation plus one instruction. `transcript` holds it as one text, from us or from Pi. */
 export type Kind = "turn" | "warm-up" | "native" | "summary" | "transcript";
 
 /**
@@ -63,6 +63,12 @@ export interface Behaviour {
 	/** Requests above this many at once wait in line. */
 	slots: number;
 	reportsUsage: boolean;
+	/** `false` is a gateway that never caches a prompt. */
+	caches: boolean;
+	/** In place of the provider's own lifetime. */
+	cacheLifetimeMs?: number;
+	/** A larger request gets a 413. */
+	maxBodyBytes: number;
 	/** Strips checkpoints from a request, and answers as if there had been none. */
 	dropsCheckpoints: boolean;
 	/** An in-stream compaction item follows the answer instead of leading it. */
@@ -79,7 +85,7 @@ export interface Provider extends Behaviour {
 	/** The context window of a model, in tokens. */
 	windowOf(backend: string, model: string): number;
 	/** In tokens. `commentary` is what the model writes beside a tool call. */
-	sizes: { reply: number; commentary: number; summary: number; checkpoint: number };
+	sizes: { reply: number; commentary: number; summary: number | ((exchange: Exchange) => number); checkpoint: number };
 }
 
 export type Reply = { json: object } | { events: object[] };

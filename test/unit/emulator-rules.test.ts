@@ -3,34 +3,26 @@ import { once } from "node:events";
 import { describe, test } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
 import { WebSocket } from "ws";
-import { Emulator } from "../emulator/index.ts";
+import {
+	assistant,
+	BEDROCK,
+	CLAUDE,
+	HEADERS,
+	hello,
+	marked,
+	OPENAI,
+	start,
+	system,
+	tools,
+	user,
+} from "../emulator/by-hand.ts";
 import { countTokens } from "../emulator/model.ts";
 import { checkpointItem } from "../emulator/responses.ts";
 import { factsOf } from "../support/expect.ts";
 import { until } from "../support/until.ts";
 import { filler } from "../support/work-tool.ts";
 
-const HEADERS = { authorization: "Bearer sk-alice-1", "anthropic-beta": "compact-2026-09-04" };
-const [OPENAI, CLAUDE, BEDROCK] = ["openai/responses", "anthropic/v1/messages", "bedrock/model/m/converse-stream"];
-const says = (role) => (content) => ({ role, content });
-const [user, assistant, system] = ["user", "assistant", "system"].map(says);
-const hello = user("Hello.");
-const marked = (text) => ({ type: "text", text, cache_control: { type: "ephemeral" } });
-const tools = [{ name: "work" }];
 const compaction = { type: "summarize" };
-
-async function start(t, options) {
-	const emulator = await Emulator.start(options);
-	t.after(() => emulator.close());
-	const open = (path, body, signal) =>
-		fetch(`${emulator.url}/${path}`, { method: "POST", headers: HEADERS, body: JSON.stringify(body), signal });
-	/** Returns the exchange, with the reply's status and text. */
-	const post = async (path, body) => {
-		const response = await open(path, body);
-		return { status: response.status, text: await response.text(), ...emulator.exchanges.at(-1) };
-	};
-	return { emulator, open, post };
-}
 
 function itemsIn({ text }) {
 	return JSON.parse(text.trim().split("data: ").at(-1)).response.output;
@@ -41,7 +33,22 @@ describe("a backend refuses", () => {
 	const call = { role: "assistant", tool_calls: [{ id: "a", function: { name: "work", arguments: "{}" } }] };
 	const result = { role: "tool", tool_call_id: "a", content: "Done." };
 	const used = [user([{ text: "Hello." }]), assistant([{ toolUse: { toolUseId: "a", input: {} } }])];
+	const model = "mistralai/devstral-2";
+	const items = [
+		{ type: "function_call", call_id: "a" },
+		{ type: "function_call_output", call_id: "a" },
+	];
+	const blocks = [assistant([{ type: "tool_use", id: "a" }]), user([{ type: "tool_result", tool_use_id: "a" }])];
+	const mixed = user([{ toolResult: { toolUseId: "a", content: [] } }, { text: "Hello." }]);
+	const shared = { role: "user", parts: [{ functionResponse: { name: "work", response: {} } }, { text: "Hello." }] };
+	const thinking = { type: "enabled" };
 	for (const [path, body, refusal] of [
+		["host/chat/completions", { model, messages: [hello, call, result, hello] }, /'user' after role 'tool'/],
+		["host/responses", { model, input: [hello, ...items, hello] }, /'user' after role 'tool'/],
+		["host/v1/messages", { model, messages: [hello, ...blocks, hello] }, /'user' after role 'tool'/],
+		["bedrock/model/meta.llama4-scout/converse-stream", { messages: [...used, mixed] }, /in the same turn/],
+		["vertex/models/m:streamGenerateContent", { contents: [shared] }, /function responses only/],
+		["deepseek/chat/completions", { thinking, messages: [hello, assistant("Hi."), hello] }, /must be passed back/],
 		["meta/responses", { input: [hello], tool_choice: "none" }, /only .*auto/],
 		["xai/responses", { input: [hello], tool_choice: "none" }, /no tools were specified/],
 		[CLAUDE, { messages: [user([..."abcde"].map(marked))] }, /maximum of 4/],

@@ -8,6 +8,8 @@ const EXCEPTIONS: Record<number, string> = { 401: "AccessDeniedException", 429: 
 const STOP_REASONS = { end: "end_turn", calls: "tool_use", length: "max_tokens" };
 const STRING_HEADER = 7;
 
+const isResult = (block: Raw): boolean => "toolResult" in block;
+
 function partOf(role: Part["role"], block: Raw): Part {
 	const { toolUse: call, toolResult: result } = block;
 	if (call) return callPart(call.toolUseId, call.name, call.input);
@@ -59,7 +61,7 @@ function frame(event: object): Buffer {
 	return withChecksum(prelude, headers, payload);
 }
 
-/** Claude on Bedrock's Converse API. */
+/** Bedrock's Converse API. */
 export const converse: Dialect = {
 	refuse: (status, message) => new Rejection(status, { __type: EXCEPTIONS[status] ?? "ValidationException", message }),
 	framing: { type: "application/vnd.amazon.eventstream", encode: (events) => Buffer.concat(events.map(frame)) },
@@ -68,6 +70,12 @@ export const converse: Dialect = {
 	parse({ body, path }) {
 		const { toolConfig, additionalModelRequestFields: extra } = body;
 		demand(body.messages[0]?.role === "user", "A conversation must start with a user message.");
+		const model = decodeURIComponent(/model\/([^/]+)/.exec(path)?.[1] ?? "");
+		const isMixed = ({ content }: Raw): boolean => content.some(isResult) && !content.every(isResult);
+		demand(
+			!(/llama4/.test(model) && body.messages.some(isMixed)),
+			"Conversation blocks and tool result blocks cannot be provided in the same turn.",
+		);
 		const parts: Part[] = [
 			...(body.system ? partsOf("system", body.system) : []),
 			...body.messages.flatMap(({ role, content }: Raw) => partsOf(role, content)),
@@ -79,7 +87,7 @@ export const converse: Dialect = {
 			"The toolConfig field must be defined when using toolUse and toolResult content blocks.",
 		);
 		return {
-			model: decodeURIComponent(/model\/([^/]+)/.exec(path)?.[1] ?? ""),
+			model,
 			parts,
 			tools: (toolConfig?.tools ?? []).map((tool: Raw) => tool.toolSpec),
 			settings: [extra, toolConfig?.toolChoice, body.outputConfig],

@@ -6,8 +6,6 @@ import { callPart, type Dialect, demand, IMPLICIT_CACHE, type Part, type Prompt,
 
 const ROLES = { system: "system", developer: "system", user: "user", assistant: "assistant", tool: "tool" } as const;
 const FINISH_REASONS = { end: "stop", calls: "tool_calls", length: "length" };
-/** Their chat templates have no place for a user message straight after a tool's. */
-const NEED_ASSISTANT_AFTER_TOOL = ["mistral", "alternating"];
 
 function textOf(content: Raw): string {
 	if (!Array.isArray(content)) return content ?? "";
@@ -29,10 +27,13 @@ function partsOf(message: Raw): Part[] {
 }
 
 function parse(exchange: Exchange): Prompt {
-	const { body, backend } = exchange;
+	const { body } = exchange;
 	const messages: Raw[] = body.messages;
-	const isUserAfterTool = messages.some(({ role }, index) => role === "user" && messages[index - 1]?.role === "tool");
-	demand(!(isUserAfterTool && NEED_ASSISTANT_AFTER_TOOL.includes(backend)), "Unexpected role 'user' after role 'tool'");
+	const lacksReasoning = messages.some((message) => message.role === "assistant" && !("reasoning_content" in message));
+	demand(
+		!(exchange.backend === "deepseek" && body.thinking?.type === "enabled" && lacksReasoning),
+		"The `reasoning_content` in the thinking mode must be passed back to the API.",
+	);
 	const tools: Raw[] = [...(promptTools(exchange) ?? []), ...messages.flatMap((message) => message.tools ?? [])];
 	return {
 		model: body.model,

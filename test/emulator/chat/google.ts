@@ -35,7 +35,13 @@ export const generateContent: Dialect = {
 	...shared,
 	fields: ["contents", "systemInstruction", "tools", "toolConfig", "generationConfig", "safetySettings", "labels"],
 
-	parse({ body, path }) {
+	parse({ body, path, backend }) {
+		const isShared = ({ parts = [] }: Raw): boolean =>
+			parts.some((part: Raw) => part.functionResponse) && parts.some((part: Raw) => "text" in part);
+		demand(
+			!(backend === "vertex" && body.contents.some(isShared)),
+			"A function response turn must hold function responses only.",
+		);
 		const { thinkingConfig, maxOutputTokens, responseMimeType } = body.generationConfig ?? {};
 		const system = (body.systemInstruction?.parts ?? []).map((part: Raw) => part.text).join("\n");
 		return {

@@ -1,5 +1,6 @@
 import { randomBytes } from "node:crypto";
 import { answer, type Constraints, countTokens, kindOfPrompt, outputTokens } from "../model.ts";
+import { refusesUserAfterTool, USER_AFTER_TOOL } from "../model-rules.ts";
 import type { CacheRules, Unit } from "../prompt-cache.ts";
 import { type Answer, type Exchange, type Line, Rejection, type Tokens, type Wire } from "../types.ts";
 
@@ -53,7 +54,7 @@ export function demand(condition: unknown, message: string): asserts condition {
 }
 
 /** A cache that needs no marks and charges nothing for a write. */
-export const IMPLICIT_CACHE: CacheRules = { lifetimeMs: 5 * 60_000, hidesWrites: true };
+export const IMPLICIT_CACHE: CacheRules = { hidesWrites: true };
 
 export function chatWire(dialect: Dialect): Wire {
 	const { refuse, framing } = dialect;
@@ -62,7 +63,7 @@ export function chatWire(dialect: Dialect): Wire {
 			const prompt = dialect.parse(exchange);
 			const unknown = Object.keys(exchange.body).find((field) => dialect.fields?.includes(field) === false);
 			demand(!unknown, `Unknown field: ${unknown}`);
-			checkTurns(prompt.parts);
+			checkTurns(prompt.parts, refusesUserAfterTool({ ...exchange, model: prompt.model }));
 			return prompt;
 		} catch (error) {
 			if (error instanceof Rejection) return error;
@@ -99,7 +100,7 @@ export function chatWire(dialect: Dialect): Wire {
 			const window = provider.windowOf(backend, prompt.model);
 			if (total > window) throw refuse(400, dialect.tooLong(total, window));
 			const billed = prompt.cache
-				? provider.cache.bill([backend, credential, prompt.model, prompt.settings], units, prompt.cache)
+				? provider.cache.bill(exchange, [backend, credential, prompt.model, prompt.settings], units, prompt.cache)
 				: { input: total, cacheRead: 0, cacheWrite: 0 };
 
 			return (override) => {
@@ -116,7 +117,9 @@ export function chatWire(dialect: Dialect): Wire {
 	};
 }
 
-function checkTurns(parts: Part[]): void {
+function checkTurns(parts: Part[], needsReplyToTool: boolean): void {
+	const isUserAfterTool = parts.some(({ role }, index) => role === "user" && parts[index - 1]?.role === "tool");
+	demand(!(isUserAfterTool && needsReplyToTool), USER_AFTER_TOOL);
 	const open = new Set<string>();
 	for (const { role, call, result } of parts) {
 		if (call) open.add(call);
@@ -131,11 +134,16 @@ function unitsOf({ tools, parts, cache }: Prompt): Unit[] {
 	const isImplicit = !cache?.lookback;
 	return [
 		{ content: tools, tokens: countTokens(JSON.stringify(tools)) },
-		...parts.map(({ role, content, text, breakpoint }) => ({
-			content: [role, content],
-			tokens: countTokens(text),
-			breakpoint: isImplicit || breakpoint,
-		})),
+		...parts.flatMap(({ role, content, text, breakpoint }) => [
+			// A chat template opens a reply with a block for its reasoning, even if that is empty.
+			...(role === "assistant" && isImplicit ? [{ content: "reasoning", tokens: 0, isReasoning: true }] : []),
+			{
+				content: [role, content],
+				tokens: countTokens(text),
+				breakpoint: isImplicit || breakpoint,
+				isPrompt: role === "user",
+			},
+		]),
 	];
 }
 

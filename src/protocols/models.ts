@@ -1,0 +1,38 @@
+import type { PiModel } from "../identity/route.ts";
+
+/** Open models whose chat templates leave out the reasoning before the last prompt. */
+const TEMPLATES_THAT_DROP = /glm-4[.p]5|nemotron-3-ultra|minimax-m2/i;
+const QWEN_3_6 = /qwen-?3[.p]6/i;
+
+/** As a number such as 5.6, wherever the model is hosted. */
+export function gptVersion(modelId: string): number | undefined {
+	const version = /\bgpt-(\d+(\.\d+)?)/.exec(modelId)?.[1];
+	return version === undefined ? undefined : Number(version);
+}
+
+/** The same for Claude, whose ids write it as `4-5` or `4.5`, at times with a date behind it. */
+function claudeVersion(modelId: string): number | undefined {
+	const [, major, minor = "0"] = /\bclaude-(?:[a-z]+-)?(\d+)(?:[.-](\d)\b)?/.exec(modelId) ?? [];
+	return major === undefined ? undefined : Number(`${major}.${minor}`);
+}
+
+/**
+ * Whether the server keeps only the reasoning since the last prompt. A user message added to a tool loop then changes
+ * all of that loop, so it misses the cache from the last prompt on.
+ */
+export function dropsEarlierReasoning({ id, reasoning, compat = {} }: PiModel): boolean {
+	if (!reasoning) return false;
+	// In this format Pi asks the template to preserve it.
+	if (QWEN_3_6.test(id)) return Reflect.get(compat, "thinkingFormat") !== "qwen-chat-template";
+	const firstClaudeToKeep = id.includes("opus") ? 4.5 : 4.6;
+	return (
+		(gptVersion(id) ?? Infinity) < 5.6 ||
+		(claudeVersion(id) ?? Infinity) < firstClaudeToKeep ||
+		TEMPLATES_THAT_DROP.test(id)
+	);
+}
+
+/** Whether Claude refuses or drops thinking once the prompt before it has changed. An unknown model is taken to. */
+export function checksThinkingPrefix(modelId: string): boolean {
+	return (claudeVersion(modelId) ?? Infinity) > 5;
+}
