@@ -1,15 +1,22 @@
 import type { Settings } from "./settings.ts";
 
-export const SIZE_PATTERN = "^\\s*(\\d+(?:\\.\\d+)?)\\s*([kKmM%]?)\\s*$";
+/** Such as 200000 or 200,000. */
+export const WHOLE_NUMBER = "\\d+|[1-9]\\d{0,2}(?:[,_\\s]\\d{3})+";
+
+/** A point needs a unit and a comma must have none, since "200.000" and "1,500M" can each be read in two ways. */
+export const SIZE_PATTERN = `^\\s*(?:(${WHOLE_NUMBER})|(\\d+(?:\\.\\d+)?)\\s*([kKmM%]))\\s*$`;
+
+const SIZE = new RegExp(SIZE_PATTERN);
 
 /** What a conversation needs for its system prompt, the summary and some new work. */
 const WORKING_ROOM = 20_000;
 
-/** The `compactAt` setting in tokens, or `undefined` if it is off. */
+/** A `compactAt` or `compactWhenIdle` setting in tokens, or `undefined` if it is off or no size. */
 export function compactAtTokens(value: Settings["compactAt"], contextWindow: number): number | undefined {
-	const [, amount, unit = ""] = new RegExp(SIZE_PATTERN).exec(String(value)) ?? [];
-	const tokensPerUnit = { k: 1e3, m: 1e6, "%": contextWindow / 100 }[unit.toLowerCase()] ?? 1;
-	return amount === undefined ? undefined : Math.round(Number(amount) * tokensPerUnit);
+	const [, whole, amount, unit = ""] = SIZE.exec(String(value)) ?? [];
+	if (whole) return Number(whole.replace(/\D/g, ""));
+	const tokensPerUnit = { k: 1e3, m: 1e6, "%": contextWindow / 100 }[unit.toLowerCase()];
+	return tokensPerUnit === undefined ? undefined : Math.round(Number(amount) * tokensPerUnit);
 }
 
 /** One tail stays from the last compaction, and another grows while the next is made. */

@@ -10,7 +10,7 @@ import {
 
 export const SETTINGS_FILE_NAME = "pi-provider-compaction.json";
 
-const MAX_FILE_KIB = 64;
+export const MAX_FILE_KIB = 64;
 
 export function projectFile(ctx: ExtensionContext, name: string): string | undefined {
 	const path = join(ctx.cwd, CONFIG_DIR_NAME, name);

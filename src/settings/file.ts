@@ -1,19 +1,27 @@
-import { DEFAULT_COMPACTION_SETTINGS } from "@earendil-works/pi-coding-agent";
 import { getNodeValue, type Node } from "jsonc-parser";
 import { Value } from "typebox/value";
 import { leastCompactAt } from "./compact-at.ts";
 import { readConfigFile } from "./config-files.ts";
-import { KEYS, PROTOCOL_MODES } from "./schema.ts";
+import { BUILT_IN_PROTOCOLS, KEYS, PROTOCOL_MODES } from "./keys.ts";
 import type { Layer, Settings } from "./settings.ts";
-import { parseObject } from "./syntax.ts";
+import { excerpt, parseObject } from "./syntax.ts";
+
+/** What a file is checked against. Each is called only if a value needs it. */
+export interface Checks {
+	protocols(): Promise<string[]>;
+	keepRecentTokens(): number;
+}
+
+/** JSON reads 300.000 as 300, which is not what someone who groups digits with a point means. */
+const GROUPED_BY_POINT = /^\d+\.000$/;
 
 /** Every valid key applies. Each of the others is reported once. A file that cannot be read throws. */
 export async function readSettingsFile(
 	path: string,
-	listProtocols: () => Promise<string[]>,
+	checks: Checks,
 	report: (problem: string) => void,
-	keepRecentTokens: number = DEFAULT_COMPACTION_SETTINGS.keepRecentTokens,
 ): Promise<Layer[]> {
+	const text = readConfigFile(path);
 	const reject = (key: string, problem: string): void => report(`${path}: "${key}" ${problem}. It is ignored.`);
 
 	function membersOf(node: Node | undefined, prefix: string): Map<string, Node> {
@@ -30,15 +38,14 @@ export async function readSettingsFile(
 		const values: Record<string, unknown> = {};
 		for (const [key, node] of members) {
 			const value: unknown = getNodeValue(node);
-			const problem = await findProblem(key, value, listProtocols);
-			if (!problem) values[key] = value;
-			else if (key !== "compactAt") reject(prefix + key, problem);
-			else reject(prefix + key, `${problem}; the least that will do is ${leastCompactAt(keepRecentTokens)} tokens`);
+			const problem = await findProblem(key, value, text.slice(node.offset, node.offset + node.length), checks);
+			if (problem) reject(prefix + key, problem);
+			else values[key] = value;
 		}
 		return values;
 	}
 
-	const general = membersOf(parseObject(readConfigFile(path)), "");
+	const general = membersOf(parseObject(text), "");
 	const providers = membersOf(general.get("providers"), "providers.");
 	for (const key of ["$schema", "providers"]) general.delete(key);
 
@@ -51,17 +58,23 @@ export async function readSettingsFile(
 }
 
 /** What is wrong with a key or its value, in words that follow the key's name. */
-export async function findProblem(
-	key: string,
-	value: unknown,
-	listProtocols: () => Promise<string[]>,
-): Promise<string | undefined> {
+async function findProblem(key: string, value: unknown, written: string, checks: Checks): Promise<string | undefined> {
 	if (!Object.hasOwn(KEYS, key)) return `is not a setting (use ${Object.keys(KEYS).join(", ")} or providers)`;
+	if (GROUPED_BY_POINT.test(written)) {
+		return `is ${written}, which could mean two things; write ${written.replace(".", "")} or ${value}`;
+	}
+	// This is what a byte that is not UTF-8 is decoded to.
+	if (typeof value === "string" && written.includes("\uFFFD")) {
+		return "has a character that cannot be read; save the file as UTF-8";
+	}
 	const { schema, allowed } = KEYS[key as keyof Settings];
-	if (!Value.Check(schema, value)) return `must be ${allowed}`;
-	if (key !== "protocol" || PROTOCOL_MODES.includes(String(value))) return undefined;
-	const protocols = await listProtocols();
-	return protocols.some((id) => id === value)
-		? undefined
-		: `must be ${PROTOCOL_MODES.join(", ")} or one of ${protocols.join(", ")}`;
+	const mustBe = (what: string): string => `must be ${what}, not ${excerpt(written)}`;
+	if (!Value.Check(schema, value)) {
+		if (schema !== KEYS.compactAt.schema) return mustBe(allowed);
+		return `${mustBe(allowed)}; the least that will do is ${leastCompactAt(checks.keepRecentTokens())} tokens`;
+	}
+	if (key !== "protocol" || [...PROTOCOL_MODES, ...BUILT_IN_PROTOCOLS].includes(String(value))) return undefined;
+	const protocols = await checks.protocols();
+	if (protocols.includes(String(value))) return undefined;
+	return mustBe(`${PROTOCOL_MODES.join(", ")} or one of ${protocols.join(", ")}`);
 }

@@ -1,85 +1,58 @@
 import { type TSchema, Type } from "typebox";
-import { SIZE_PATTERN } from "./compact-at.ts";
+import { KEYS } from "./keys.ts";
 import { DEFAULT_SETTINGS, type Settings } from "./settings.ts";
 
-interface Key {
-	schema: TSchema;
-	/** Completes "must be …" in an error. */
-	allowed: string;
-	description: string;
-}
+const SIZE_FORMS = 'Give tokens ("200k", "200,000") or a share of the context window ("60%").';
 
-function flag(description: string): Key {
-	return { schema: Type.Boolean(), allowed: "true or false", description };
-}
-
-function integer(minimum: number, maximum: number, description: string): Key {
-	return {
-		schema: Type.Integer({ minimum, maximum }),
-		allowed: `a whole number from ${minimum} to ${maximum}`,
-		description,
-	};
-}
-
-function size(description: string): Key {
-	return {
-		schema: Type.Union([
-			Type.Literal(false),
-			Type.Integer({ minimum: 1 }),
-			Type.String({ pattern: SIZE_PATTERN, examples: ["200k", "1M", "60%"] }),
-		]),
-		allowed: 'false, a number of tokens such as 200000 or "200k", or a share of the window such as "60%"',
-		description,
-	};
-}
-
-/** The values of `protocol` that name no adapter. */
-export const PROTOCOL_MODES = ["auto", "summary", "none"];
-
-export const KEYS: Record<keyof Settings, Key> = {
-	enabled: flag("False leaves new compactions to Pi. Saved checkpoints replay either way."),
-	protocol: {
-		schema: Type.String({ examples: ["auto", "summary", "none", "context-management"] }),
-		allowed: '"auto", "summary", "none" or a protocol id',
-		description:
-			'"auto", a protocol id, "summary" to make no new checkpoint, or "none" to stop compacting, replay and recall.',
-	},
-	compactionModel: {
-		schema: Type.String(),
-		allowed: 'a model as "id" or "provider/id"',
-		description: "A model on the session's provider, API and endpoint that compacts in its place.",
-	},
-	prepareAhead: flag("Compact in the background when the threshold is near."),
-	compactAt: size("Compact at this size, if that is before Pi would: tokens, or a share of the window."),
-	compactWhenIdle: size("Above this size, compact over a break that outlasts the prompt cache."),
-	instructions: {
-		schema: Type.String({ maxLength: 4000 }),
-		allowed: "a text of at most 4,000 characters",
-		description: "Standing instructions for every compaction. Those given to /compact are added.",
-	},
-	recall: flag("Offer the recall_history tool after a compaction."),
-	requestTimeoutMs: integer(
-		1,
-		86_400_000,
-		"The deadline, retries included. By default it binds only the native call; once set, the whole compaction.",
-	),
-	maxRetries: integer(0, 10, "How often a request is repeated after a transient error."),
-	replacementTokenBudget: integer(0, 10_000_000, "The most user text, in tokens, kept verbatim beside a checkpoint."),
-	notify: flag("Announce each successful compaction."),
-	notifyOnFallback: flag("Show each distinct warning once per session."),
-	allowLossyNativeFallback: flag("Compact even when another extension's placeholder cannot be made a real summary."),
+/** An editor shows each of these alone, so none relies on another. */
+const DESCRIPTIONS: Record<keyof Settings, string> = {
+	enabled: "Set to false to let Pi make all new compactions. Those that this extension already made stay in use.",
+	protocol:
+		'How to ask the provider for a checkpoint, its own compacted form of the conversation. "auto" picks a way that is ' +
+		'known to work. "summary" makes only a text summary. "none" turns the whole extension off.',
+	compactionModel:
+		'Another model to compact with, as "id" or "provider/id". It must share the provider, API and URL of the model ' +
+		"in use. It cannot read that model's prompt cache, so it saves money only if it is much cheaper.",
+	prepareAhead:
+		"Prepare each compaction in the background, so that you do not wait for it. " +
+		"Set to false to compact when Pi alone would, and wait.",
+	compactAt:
+		"Compact when the conversation reaches this size, if that is sooner than Pi would. Requests cost less, but " +
+		`each compaction forgets something. ${SIZE_FORMS}`,
+	compactWhenIdle:
+		"When you take a break and the conversation is above this size, compact before the provider's prompt cache " +
+		`expires, so that coming back costs less. It does nothing if the cache's lifetime is unknown. ${SIZE_FORMS}`,
+	instructions:
+		"What every compaction should keep or leave out, in up to 4,000 characters. Anything that you type after " +
+		"/compact is added to it.",
+	recall: "After a compaction, give the model the recall_history tool to search the messages that it no longer sees.",
+	requestTimeoutMs:
+		"How many milliseconds to wait for the provider's own compaction, retries included. " +
+		"If you set it, it limits the text summary too.",
+	maxRetries: "How many times to repeat a request after a temporary error, such as a rate limit.",
+	replacementTokenBudget:
+		"How many tokens of your own prompts to keep word for word beside the provider's compacted form of the " +
+		"conversation. At most an eighth of the context window is used.",
+	notify: "Show one line for each compaction: the size before and after, how long you waited, and the cost.",
+	notifyOnFallback:
+		"Warn when a compaction has to fall back to a simpler method. Each warning is shown once in a session.",
+	allowLossyNativeFallback:
+		"Compact even if another extension saved earlier history in a form that cannot be read here. " +
+		"The model then loses that history.",
 };
 
 /** The JSON Schema that is shipped for editors. */
 export function settingsSchema(): TSchema {
 	const properties = Object.fromEntries(
-		Object.entries(KEYS).map(([name, { schema, description }]) => [
-			name,
-			Type.Optional(Type.Unsafe({ ...schema, description, default: DEFAULT_SETTINGS[name as keyof Settings] })),
+		(Object.keys(KEYS) as (keyof Settings)[]).map((key) => [
+			key,
+			Type.Optional(
+				Type.Unsafe({ ...KEYS[key].schema, description: DESCRIPTIONS[key], default: DEFAULT_SETTINGS[key] }),
+			),
 		]),
 	);
 	const providers = Type.Record(Type.String(), Type.Object(properties, { additionalProperties: false }), {
-		description: 'Settings for one "provider" or "provider/model".',
+		description: 'Settings for one "provider" or "provider/model". They override the general ones.',
 	});
 	return Type.Object(
 		{ $schema: Type.Optional(Type.String()), ...properties, providers: Type.Optional(providers) },

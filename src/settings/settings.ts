@@ -19,6 +19,8 @@ export const DEFAULT_SETTINGS = {
 
 export type Settings = typeof DEFAULT_SETTINGS;
 
+export type Value = Settings[keyof Settings];
+
 export interface Layer {
 	/** The file or variable it came from. */
 	source: string;

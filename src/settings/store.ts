@@ -1,18 +1,17 @@
 import { existsSync } from "node:fs";
-import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
+import type { ExtensionContext, ModelRegistry } from "@earendil-works/pi-coding-agent";
 import type { PiModel } from "../identity/route.ts";
 import { lazy } from "../lazy.ts";
 import { isTrusted, projectFile, SETTINGS_FILE_NAME, userSettingsPath } from "./config-files.ts";
+import type { Checks } from "./file.ts";
 import { type Layer, type Layers, layersFor, type Settings, settingsFor } from "./settings.ts";
 
 // Most users have no file, so they do not pay for the parser.
 const settingsFile = lazy(() => import("./file.ts"));
 const scopes = lazy(() => import("./scopes.ts"));
 
-interface Sources {
+interface Sources extends Checks {
 	ctx: ExtensionContext;
-	protocols(): Promise<string[]>;
-	keepRecentTokens(): number;
 	report(problem: string): void;
 }
 
@@ -24,19 +23,21 @@ const SWITCHES: Record<string, { on: Partial<Settings>; off: Partial<Settings> }
 /** The settings files and the environment, as last read. */
 export class SettingsStore {
 	layers: Layers = { files: [], environment: [] };
-	readonly protocols: () => Promise<string[]>;
 	readonly #sources: Sources;
 
 	constructor(sources: Sources) {
 		this.#sources = sources;
-		this.protocols = sources.protocols;
 	}
 
 	async reload(): Promise<void> {
 		const { ctx, report } = this.#sources;
 		this.layers = { files: await readFiles(this.#sources), environment: readEnvironment(report) };
-		if (this.layers.files.every((layer) => layer.scope === undefined)) return;
-		for (const problem of (await scopes()).findUnknownScopes(this.layers, ctx.modelRegistry.getAll())) report(problem);
+		for (const { source, scope } of this.layers.files) {
+			if (scope === undefined || isKnownScope(scope, ctx.modelRegistry)) continue;
+			const nearest = (await scopes()).findNearestScope(scope, ctx.modelRegistry.getAll());
+			const hint = nearest ? ` The nearest is "${nearest}".` : "";
+			report(`${source}: "providers.${scope}" names no provider or model.${hint}`);
+		}
 	}
 
 	for(model: PiModel | undefined): Settings {
@@ -49,7 +50,7 @@ export class SettingsStore {
 	}
 }
 
-async function readFiles({ ctx, protocols, report, keepRecentTokens }: Sources): Promise<Layer[]> {
+async function readFiles({ ctx, report, ...checks }: Sources): Promise<Layer[]> {
 	const paths = [userSettingsPath()].filter(existsSync);
 	const project = projectFile(ctx, SETTINGS_FILE_NAME);
 	if (project && isTrusted(ctx)) paths.push(project);
@@ -58,12 +59,17 @@ async function readFiles({ ctx, protocols, report, keepRecentTokens }: Sources):
 	const files: Layer[] = [];
 	for (const path of paths) {
 		try {
-			files.push(...(await (await settingsFile()).readSettingsFile(path, protocols, report, keepRecentTokens())));
+			files.push(...(await (await settingsFile()).readSettingsFile(path, checks, report)));
 		} catch (error) {
 			report(`${path} is ignored: ${error instanceof Error ? error.message : error}.`);
 		}
 	}
 	return files;
+}
+
+function isKnownScope(scope: string, registry: ModelRegistry): boolean {
+	const [provider = "", ...id] = scope.split("/");
+	return (id.length > 0 ? registry.find(provider, id.join("/")) : registry.getProvider(provider)) !== undefined;
 }
 
 function readEnvironment(report: (problem: string) => void): Layer[] {

@@ -2,8 +2,8 @@ import { isUtf8 } from "node:buffer";
 import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { dirname } from "node:path";
 import { applyEdits, createScanner, type Edit, type FormattingOptions, modify, type Node } from "jsonc-parser";
-import { readConfigFile } from "./config-files.ts";
-import type { Settings } from "./settings.ts";
+import { MAX_FILE_KIB, readConfigFile } from "./config-files.ts";
+import type { Settings, Value } from "./settings.ts";
 import { parseObject } from "./syntax.ts";
 
 export interface Change {
@@ -11,7 +11,7 @@ export interface Change {
 	scope: string | undefined;
 	key: keyof Settings;
 	/** `undefined` removes the key. */
-	value: unknown;
+	value: Value | undefined;
 }
 
 /** The text of a settings file. It throws for one that could not be written back as it is. */
@@ -33,9 +33,11 @@ export function writeSetting(path: string, { scope, key, value }: Change): void 
 	const options = { formattingOptions: indentationOf(text), getInsertionIndex: () => 0 };
 	const edits = value === undefined ? removal(text, property) : modify(text, location, value, options);
 	if (edits.length === 0) return;
+	const edited = applyEdits(text, edits);
+	if (Buffer.byteLength(edited) > MAX_FILE_KIB * 1024) throw new Error(`it would be larger than ${MAX_FILE_KIB} KiB`);
 	mkdirSync(dirname(path), { recursive: true });
 	// In place, so that a link into a dotfiles repository stays a link.
-	writeFileSync(path, applyEdits(text, edits));
+	writeFileSync(path, edited);
 }
 
 /** Of two keys with one name, `modify` would change the first, while the last applies. */

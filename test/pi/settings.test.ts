@@ -1,12 +1,7 @@
 import assert from "node:assert/strict";
-import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, test } from "node:test";
 import { ProjectTrustStore } from "@earendil-works/pi-coding-agent";
-import { Value } from "typebox/value";
-import { settingsSchema } from "../../src/settings/schema.ts";
-import { DEFAULT_SETTINGS } from "../../src/settings/settings.ts";
-import { CHECKOUT } from "../support/cli.ts";
 import { assertNotices, assertOnCheckpoint, assertOnSummary } from "../support/expect.ts";
 import { startPi } from "../support/pi.ts";
 import { MAIN_ROUTES, ROUTES } from "../support/routes.ts";
@@ -17,63 +12,18 @@ const inProject = (home, content) => home.write(join(home.cwd, ".pi", FILE), con
 
 /** The settings that differ from the defaults, as the status command lists them. */
 async function changed(pi) {
-	return (await pi.command()).match(/\w+ = \w+/g)?.sort() ?? [];
+	return (await pi.command()).match(/\w+ = ("[^"]*"|\w+)/g)?.sort() ?? [];
 }
 
-describe("a file as people save it gives the same settings", () => {
-	const clean = '{\n\t"maxRetries": 5,\n\t"notify": true\n}\n';
-	const files = {
-		clean,
-		"with a byte-order mark": `\ufeff${clean}`,
-		"with CRLF": clean.replaceAll("\n", "\r\n"),
-		"with comments": `// Mine\n${clean.replace("5,", "5, /* plenty */")}`,
-		"with a trailing comma": clean.replace("true", "true,"),
-		"with $schema": clean.replace("{", '{ "$schema": "./settings.schema.json",'),
-	};
-	for (const [name, content] of Object.entries(files)) {
-		test(name, async (t) => {
-			const pi = await withFile(t, content);
-			assert.deepEqual(await changed(pi), ["maxRetries = 5", "notify = true"]);
-			assertNotices(pi);
-		});
-	}
-	for (const content of ["", " \r\n", "\ufeff", "// nothing yet"]) {
-		test(`empty: ${JSON.stringify(content)}`, async (t) => {
-			const pi = await withFile(t, content);
-			assert.deepEqual(await changed(pi), []);
-			assertNotices(pi);
-		});
-	}
+test("a file that cannot be read gets one message naming it and the cause", async (t) => {
+	const pi = await withFile(t, '{ "notify": true,\n"compactAt": 200,000 }');
+	assert.ok(pi.notices[0].includes(join(pi.home.agentDir, FILE)));
+	assertNotices(pi, /is ignored: it is not JSON: line 2 has 200,000 without quotes/);
+	assert.deepEqual(await changed(pi), []);
 });
 
-describe("a file that cannot be read gets one message naming it and the cause", () => {
-	const files = [
-		[
-			'{\n"notify": true\n"enabled": false}',
-			/is ignored: it is not JSON: line 3 needs a comma before its next item\.$/,
-		],
-		["{\r\n  notify: true\r\n}", /line 2 has something unexpected; names and text need straight double quotes/],
-		['{ "notify": true', /line 1 ends with a } missing/],
-		[Buffer.from('\ufeff{"notify": true}', "utf16le"), /not JSON in UTF-8/],
-		["[true]", /must hold one JSON object/],
-		["null", /must hold one JSON object/],
-		[" ".repeat(70_000), /larger than 64 KiB/],
-	];
-	for (const [content, cause] of files) {
-		test(cause.source, async (t) => {
-			const pi = await withFile(t, content);
-			assert.ok(pi.notices[0].includes(join(pi.home.agentDir, FILE)));
-			assertNotices(pi, cause);
-			assert.deepEqual(await changed(pi), []);
-		});
-	}
-});
-
-describe("a wrong key gets one message, and the other keys still apply", () => {
+describe("a value that does not fit this Pi gets one message, and the other keys still apply", () => {
 	const cases = [
-		['"enabled": "no"', /"enabled" must be true or false/],
-		['"maxRetries": -1', /"maxRetries" must be a whole number from 0 to 10/],
-		['"requestTimeoutMs": 1e12', /"requestTimeoutMs" must be a whole number/],
 		['"protocol": "v2"', /"protocol" must be auto, summary, none or one of remote-v2, responses-compact/],
 		// Twice the 1,000 tokens that this Pi keeps, and room to work.
 		['"compactAt": "soon"', /"compactAt" must be false, .* the least that will do is 22000 tokens/],
@@ -82,11 +32,6 @@ describe("a wrong key gets one message, and the other keys still apply", () => {
 		['"providers": { "copilot": {} }', /The nearest is "github-copilot"/],
 		['"providers": { "other-1": {} }', /The nearest is "other\/other-1"/],
 		['"providers": { "openai/gpt-6.2-sool": {} }', /The nearest is "openai\/gpt-6.2-sol"/],
-		['"prepareahead": false', /"prepareahead" is not a setting \(use enabled, /],
-		['"providers": []', /"providers" must be an object/],
-		['"providers": { "openai": { "enabled": 0 } }', /"providers.openai.enabled" must be true or false/],
-		['"__proto__": { "enabled": false }', /"__proto__" is not a setting/],
-		['"notify": false', /"notify" is given twice/],
 	];
 	for (const [member, message] of cases) {
 		test(member, async (t) => {
@@ -110,6 +55,21 @@ for (const route of MAIN_ROUTES) {
 		assertNotices(pi);
 	});
 }
+
+test("a project's instructions count only once the user has trusted the project", async (t) => {
+	const prepare = (home) =>
+		inProject(home, { instructions: "THEIRS", providers: { openai: { instructions: "THEIRS" } } });
+	const pi = await startPi(t, { settings: { instructions: "MINE" }, prepare });
+	assertNotices(pi, /is ignored until you trust this project/);
+	assert.deepEqual(await changed(pi), ['instructions = "MINE"']);
+	await pi.chat();
+	await pi.compact();
+	assert.doesNotMatch(JSON.stringify(pi.emulator.all("summary")) + pi.file, /THEIRS/);
+
+	new ProjectTrustStore(pi.home.agentDir).set(pi.home.cwd, true);
+	await pi.session.reload();
+	assert.deepEqual(await changed(pi), ['instructions = "THEIRS"']);
+});
 
 test("the narrower scope wins, and the environment wins over all", async (t) => {
 	const providers = { "openai/gpt-6.2-sol": { maxRetries: 3 }, openai: { maxRetries: 2, notify: true } };
@@ -198,11 +158,4 @@ test("Sign in with ChatGPT gets the text summary and, whatever the settings, one
 	assertOnSummary(await pi.prompt(), facts);
 	assert.deepEqual(pi.emulator.all("native"), []);
 	assertNotices(pi, /Sign in with ChatGPT .*"protocol": "context-management"/);
-});
-
-test("the shipped JSON Schema is current, accepts the defaults and refuses an unknown key", () => {
-	const shipped = JSON.parse(readFileSync(join(CHECKOUT, "settings.schema.json"), "utf8"));
-	assert.deepEqual(shipped, JSON.parse(JSON.stringify(settingsSchema())), "run npm run schema");
-	assert.ok(Value.Check(shipped, { $schema: "x", ...DEFAULT_SETTINGS, providers: { openai: DEFAULT_SETTINGS } }));
-	assert.ok(!Value.Check(shipped, { providers: { openai: { typo: true } } }));
 });

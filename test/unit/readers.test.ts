@@ -117,11 +117,8 @@ test("any settings file gives values that fit the schema, and a message unless t
 	const property = fc.asyncProperty(files, async ({ value, bytes }) => {
 		writeFileSync(path, bytes);
 		const problems = [];
-		const layers = await readSettingsFile(
-			path,
-			async () => [],
-			(problem) => problems.push(problem),
-		).catch((error) => {
+		const checks = { protocols: async () => [], keepRecentTokens: () => 20_000 };
+		const layers = await readSettingsFile(path, checks, (problem) => problems.push(problem)).catch((error) => {
 			assert.match(error.message, /^it (is not JSON|must hold one JSON object)/);
 			problems.push(error);
 			return [];
