@@ -23,6 +23,11 @@ export function kindOf(error: unknown): FailureKind {
 	return error instanceof Failure ? error.kind : "route";
 }
 
+/** Whether the same request may succeed later, as after a rate limit or an outage. */
+export function mayPass(error: unknown): error is Failure & { retryAfterMs: number } {
+	return error instanceof Failure && error.retryAfterMs !== undefined;
+}
+
 /** How providers' keys and tokens begin. These catch one that is quoted in part, or that is a gateway's and not ours. */
 const CREDENTIAL_SHAPES = /\b(sk-|eyJ|gh[opsu]_|xai-)[\w.*-]{8,}|\bBearer \S+/g;
 const MAX_REASON_LENGTH = 240;

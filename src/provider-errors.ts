@@ -1,8 +1,22 @@
-import { fauxAssistantMessage, isRetryableAssistantError } from "@earendil-works/pi-ai";
+import {
+	type AssistantMessage,
+	fauxAssistantMessage,
+	isContextOverflow,
+	isRetryableAssistantError,
+} from "@earendil-works/pi-ai";
+
+function failedReply(errorMessage: string): AssistantMessage {
+	return fauxAssistantMessage("", { stopReason: "error", errorMessage });
+}
 
 /** Whether Pi would send a turn again after an error in these words. */
 export function isTransient(errorMessage: string): boolean {
-	return isRetryableAssistantError(fauxAssistantMessage("", { stopReason: "error", errorMessage }));
+	return isRetryableAssistantError(failedReply(errorMessage));
+}
+
+/** Whether Pi would take these words to say that the request is too large. */
+export function isOverflow(errorMessage: string): boolean {
+	return isContextOverflow(failedReply(errorMessage));
 }
 
 /** Pi retries every 503, unless the text says that a quota is spent. */

@@ -1,70 +1,89 @@
+import { fauxAssistantMessage } from "@earendil-works/pi-ai";
 import type { Adapter, Payload, SummarySupport } from "../contract.ts";
 import type { PiModel } from "../identity/route.ts";
 import { isObject } from "../strings.ts";
+import { refusesUserAfterTool } from "./models.ts";
 import { cacheLifetimeMs, RESPONSES_APIS } from "./responses.ts";
-import { type Item, userMessage } from "./responses-items.ts";
+import { BRIDGE_TEXT, type Item, withUserMessage } from "./responses-items.ts";
 
 /** Where one of Pi's APIs keeps the conversation in its payload, and how a user message is added to it. */
 interface Format {
 	path: string;
-	append(items: Item[], text: string, model: PiModel): Item[];
+	append(items: Item[], text: string, modelId: string): Item[];
 }
 
-const BRIDGE = { role: "assistant", content: "I have processed the tool results." };
-
-const responses: Format = { path: "input", append: (items, text) => [...items, userMessage(text)] };
+const responses: Format = { path: "input", append: withUserMessage };
 const google: Format = { path: "contents", append: (items, text) => [...items, { role: "user", parts: [{ text }] }] };
 
-/** Some backends refuse a user message straight after a tool result. */
-function chat(needsBridge: (model: PiModel) => boolean): Format {
-	return {
-		path: "messages",
-		append(items, content, model) {
-			const bridge = items.at(-1)?.role === "tool" && needsBridge(model) ? [BRIDGE] : [];
-			return [...items, ...bridge, { role: "user", content }];
-		},
-	};
-}
+/** Some chat templates refuse a user message after a tool's, and a name need not tell which. All take a reply there. */
+const chat: Format = {
+	path: "messages",
+	append(items, content) {
+		// DeepSeek wants this field in every reply.
+		const reasoning = items.some((item) => "reasoning_content" in item) && { reasoning_content: "" };
+		const bridge = items.at(-1)?.role === "tool" ? [{ role: "assistant", content: BRIDGE_TEXT, ...reasoning }] : [];
+		return [...items, ...bridge, { role: "user", content }];
+	},
+};
+
+const anthropic: Format = {
+	path: "messages",
+	append(items, text, modelId) {
+		const message = (role: string, text: string): Item => ({ role, content: [{ type: "text", text }] });
+		const end = items.findLastIndex(({ role }) => role !== "system") + 1;
+		if (refusesUserAfterTool(modelId) && blocksOf(items[end - 1]).some(({ type }) => type === "tool_result")) {
+			return [...items, message("assistant", BRIDGE_TEXT), message("user", text)];
+		}
+		// A system message with content may not precede a user turn. An effort marker has none, and may.
+		const hasContent = items.slice(end).some(({ content }) => String(content) !== "");
+		return items.toSpliced(hasContent ? end : items.length, 0, message("user", text));
+	},
+};
+
+/** Roles must alternate, and some models refuse text in the message that holds a tool result. */
+const bedrock: Format = {
+	path: "messages",
+	append(items, text) {
+		const last = items.at(-1);
+		const message = { role: "user", content: [{ text }] };
+		if (last?.role !== "user") return [...items, message];
+		if (blocksOf(last).some((block) => "toolResult" in block)) {
+			return [...items, { role: "assistant", content: [{ text: BRIDGE_TEXT }] }, message];
+		}
+		// The text goes behind the message's cache point.
+		return items.with(-1, { ...last, content: [...blocksOf(last), { text }] });
+	},
+};
+
+const interactions: Format = {
+	path: "input",
+	append: (items, text) => [...items, { type: "user_input", content: [{ type: "text", text }] }],
+};
+
+const piMessages: Format = {
+	path: "context.messages",
+	append(items, content, modelId) {
+		const needsBridge = items.at(-1)?.role === "toolResult" && refusesUserAfterTool(modelId);
+		const bridge = needsBridge ? [{ ...fauxAssistantMessage(BRIDGE_TEXT, { timestamp: 0 }) }] : [];
+		return [...items, ...bridge, { role: "user", content, timestamp: 0 }];
+	},
+};
 
 const FORMATS = new Map<string, Format>([
 	...RESPONSES_APIS.map((api): [string, Format] => [api, responses]),
 	["google-generative-ai", google],
 	["google-vertex", google],
-	["openai-completions", chat(({ compat = {} }) => Reflect.get(compat, "requiresAssistantAfterToolResult") === true)],
-	["mistral-conversations", chat(() => true)],
-	[
-		"anthropic-messages",
-		{
-			path: "messages",
-			append(items, text) {
-				// A system message with content may not precede a user turn. An effort marker has none, and may.
-				const end = items.findLastIndex(({ role }) => role !== "system") + 1;
-				const hasContent = items.slice(end).some(({ content }) => String(content) !== "");
-				return items.toSpliced(hasContent ? end : items.length, 0, { role: "user", content: [{ type: "text", text }] });
-			},
-		},
-	],
-	[
-		"bedrock-converse-stream",
-		{
-			path: "messages",
-			append(items, text) {
-				// Roles must alternate, so the text joins the last user message, behind its cache point.
-				const last = items.at(-1);
-				if (last?.role !== "user") return [...items, { role: "user", content: [{ text }] }];
-				return items.with(-1, { ...last, content: [last.content, { text }].flat() });
-			},
-		},
-	],
-	[
-		"google-interactions",
-		{ path: "input", append: (items, text) => [...items, { type: "user_input", content: [{ type: "text", text }] }] },
-	],
-	[
-		"pi-messages",
-		{ path: "context.messages", append: (items, content) => [...items, { role: "user", content, timestamp: 0 }] },
-	],
+	["google-interactions", interactions],
+	["openai-completions", chat],
+	["mistral-conversations", chat],
+	["anthropic-messages", anthropic],
+	["bedrock-converse-stream", bedrock],
+	["pi-messages", piMessages],
 ]);
+
+function blocksOf(message: Item | undefined): Item[] {
+	return [message?.content].flat().filter(isObject);
+}
 
 export type Appender = Extract<SummarySupport, { kind: "append" }>;
 
@@ -75,7 +94,7 @@ export function appenderFor(model: PiModel, adapter: Adapter | undefined): Appen
 	const format = FORMATS.get(model.api);
 	if (!format) return undefined;
 	const append = (payload: Payload, text: string): Payload =>
-		withField(payload, format.path, format.append(conversationOf(payload, model), text, model));
+		withField(payload, format.path, format.append(conversationOf(payload, model), text, model.id));
 	return { kind: "append", append, cacheLifetimeMs };
 }
 

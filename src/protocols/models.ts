@@ -36,3 +36,8 @@ export function dropsEarlierReasoning({ id, reasoning, compat = {} }: PiModel): 
 export function checksThinkingPrefix(modelId: string): boolean {
 	return (claudeVersion(modelId) ?? Infinity) > 5;
 }
+
+/** Mistral's models refuse a user message straight after a tool result, whoever hosts them and on whichever API. */
+export function refusesUserAfterTool(modelId: string): boolean {
+	return /(mi|dev|code|magi|mini)stral|(mi|pi|vo)xtral/i.test(modelId);
+}

@@ -6,7 +6,7 @@ import { type Item, isSetup } from "./responses-items.ts";
 
 const TEXT_FIELDS = ["text", "content", "output", "result", "error", "name"];
 const ARGUMENT_FIELDS = ["arguments", "args", "input"];
-/** Reasoning may not be passed on as text, and the rest is not text. */
+/** Reasoning may not be passed on as text, and checkpoints and images are not text. */
 const UNREADABLE = /think|thought|reasoning|compaction|image/i;
 
 /** The conversation in a payload as plain text, with every tool result in full, for a model that cannot be sent it. */

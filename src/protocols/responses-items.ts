@@ -2,6 +2,7 @@ import { type Static, Type } from "typebox";
 import { Value } from "typebox/value";
 import type { Payload } from "../contract.ts";
 import { estimateText } from "../tokens.ts";
+import { refusesUserAfterTool } from "./models.ts";
 
 /** One element of a Responses `input` or `output`. */
 export type Item = Record<string, unknown>;
@@ -37,6 +38,14 @@ export function textsOf({ content }: Item): string[] {
 
 export function userMessage(...texts: string[]): Item {
 	return { role: "user", content: texts.map((text) => ({ type: "input_text", text })) };
+}
+
+/** Stands between a tool result and a user message, where they may not meet. Pi uses the same words. */
+export const BRIDGE_TEXT = "I have processed the tool results.";
+
+export function withUserMessage(items: Item[], text: string, modelId = ""): Item[] {
+	const needsBridge = String(items.at(-1)?.type).endsWith("_output") && refusesUserAfterTool(modelId);
+	return [...items, ...(needsBridge ? [{ role: "assistant", content: BRIDGE_TEXT }] : []), userMessage(text)];
 }
 
 export function estimateItemTokens(item: Item): number {

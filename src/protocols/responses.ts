@@ -8,7 +8,7 @@ import {
 } from "../contract.ts";
 import { responsesBaseOf } from "../identity/identity.ts";
 import { gptVersion } from "./models.ts";
-import { type Item, inputOf, userMessage } from "./responses-items.ts";
+import { type Item, inputOf, withUserMessage } from "./responses-items.ts";
 import { isFinalEvent } from "./responses-reply.ts";
 import { replayInPlace } from "./responses-window.ts";
 
@@ -32,7 +32,7 @@ const REFUSALS: readonly RegExp[] = [
 	/(invalid|unknown|unsupported)[^.]{0,40}['"`]compaction['"`]/i,
 ];
 
-/** What every protocol on the Responses API shares. Spread it, then add the rest. */
+/** What every protocol on the Responses API shares. Spread it, then add what differs. */
 export const responsesProtocol: Omit<Adapter, "id" | "claims" | "buildRequest" | "validateResponse"> = {
 	contract: CONTRACT_VERSION,
 	apis: RESPONSES_APIS,
@@ -45,7 +45,7 @@ export const responsesProtocol: Omit<Adapter, "id" | "claims" | "buildRequest" |
 		kind: "append",
 		append: (payload, instruction, route) => ({
 			...withoutOutputLimit(payload),
-			input: [...inputOf(payload), userMessage(instruction)],
+			input: withUserMessage(inputOf(payload), instruction, route?.modelId),
 			...withToolsOff(route),
 		}),
 		cacheLifetimeMs,

@@ -1,7 +1,20 @@
 const SECTIONS = ["goals?", "constraints", "progress", "key decisions", "next steps", "critical context"];
 
+const CODE_BLOCK = /^ *```.*?^ *```/gms;
+/** A Markdown heading or a line in bold: its markup, and its words without any number before them. */
+const HEADING = /^(#{1,4}(?= )|\*\*(?=[^*\n]+\*\*:? *$))[^\p{L}\n]*(\p{L}.*?)[\s*:]*$/gmu;
+/** An English report on the task has one of these among its headings. */
+const ENGLISH =
+	/\b(the|and|what|how|summary|overview|changes|results?|files|testing|findings|issues|usage|approach|fix(es)?)\b/i;
+/** As much as "Here is the summary:" and a title take. */
+const MAX_PREAMBLE_LENGTH = 200;
+
 /** Under the agent's own prompt, a model may refuse or go on with the task. Neither has most of the sections. */
 export function isSummary(text: string): boolean {
+	return hasNamedSections(text) || hasTranslatedSections(text);
+}
+
+function hasNamedSections(text: string): boolean {
 	// A name counts at the start of a line, behind any markup or number, unless a sentence goes on from it.
 	const heading = (name: string): RegExp =>
 		new RegExp(
@@ -9,4 +22,22 @@ export function isSummary(text: string): boolean {
 			"imu",
 		);
 	return SECTIONS.filter((name) => heading(name).test(text)).length > SECTIONS.length / 2;
+}
+
+/** A model that writes in another language may translate the headings. They are then known by their outline. */
+function hasTranslatedSections(text: string): boolean {
+	const levels = Map.groupBy(text.replace(CODE_BLOCK, "").matchAll(HEADING), ([, markup]) => markup);
+	return levels.values().some((headings) => {
+		const names = headings.map(([, , name = ""]) => name);
+		const [goal = "", constraints = ""] = names;
+		// The steps of a plan all begin with one word.
+		const openings = new Set(names.map((name) => /\p{L}+/u.exec(name)?.[0]));
+		return (
+			Math.abs(names.length - SECTIONS.length) <= 1 &&
+			(headings[0]?.index ?? 0) <= MAX_PREAMBLE_LENGTH &&
+			goal.length < constraints.length &&
+			openings.size > SECTIONS.length / 2 &&
+			!names.some((name) => ENGLISH.test(name))
+		);
+	});
 }

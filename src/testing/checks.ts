@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
 import type { Adapter, Payload, Reply, Route, Validation, WireRequest } from "../contract.ts";
+import { CREDENTIAL_HEADER } from "../core/provider/connection.ts";
 import { admit } from "../core/registry/third-party.ts";
 import { stringsOf } from "../strings.ts";
 
@@ -19,7 +20,6 @@ export interface Samples {
 }
 
 const SUMMARY = "The summary that Pi would send.";
-const CREDENTIAL_HEADER = /^authorization$|api-key$/;
 const NONSENSE: unknown[] = [null, 7, "text", [], {}, [null], { type: 7, output: [null], content: 7, items: 7 }];
 const OTHER_ERRORS = ["HTTP 429: Rate limit reached", "HTTP 400: Invalid value for 'temperature'", "fetch failed"];
 

@@ -149,3 +149,26 @@ test("on the text fallback, thinking is sent exactly as Pi alone sends it", asyn
 	await pi.session.navigateTree(id);
 	assert.equal((await pi.prompt()).raw, ours.raw);
 });
+
+test("a model that checks no prefix keeps its thinking behind the block, although the tools have changed", async (t) => {
+	const pi = await startPi(t, { route: "anthropicLogin" });
+	await pi.use("anthropicLogin", "claude-opus-4-8");
+	const facts = await pi.chat();
+	const before = pi.emulator.last().tools;
+	await pi.compact();
+	const next = await pi.prompt();
+
+	assert.notDeepEqual(next.tools, before);
+	assertOnCheckpoint(next, facts);
+	assert.ok(thinkingIn(next) > 0);
+});
+
+test("a block that adds a tool is replayed, although the server has reordered the definition", async (t) => {
+	const pi = await startPi(t, { route: "anthropic" });
+	const facts = await pi.chat(2);
+	pi.session.setActiveToolsByName([...pi.session.getActiveToolNames(), "grep"]);
+	facts.push(...(await pi.chat()));
+	const { block } = (await pi.compact()).details.checkpoint.state;
+	assert.equal(block.tool_changes[0].type, "tool_addition");
+	assertOnCheckpoint(await pi.prompt(), facts);
+});

@@ -3,6 +3,7 @@ import { describe, test } from "node:test";
 import { cachedShare } from "../support/expect.ts";
 import { startPi } from "../support/pi.ts";
 import { assertRecalls, refusals } from "../support/requests.ts";
+import { until } from "../support/until.ts";
 
 const SECTIONS = ["Goal", "Constraints & Preferences", "Progress", "Key Decisions", "Next Steps", "Critical Context"];
 
@@ -128,4 +129,33 @@ describe("the instruction states the size, and the output cap has room for it", 
 			assert.match(raw, /quoted word for word.*Keep the paths\./);
 		});
 	}
+});
+
+describe("a summary with translated headings is saved at the first attempt", () => {
+	const headings = ["Ziel", "Vorgaben & Wünsche", "Fortschritt", "Entscheidungen", "Nächste Schritte", "Kontext"];
+	const text = headings.map((name) => `## ${name}\nEtwas Wahres.`).join("\n\n");
+	const translate = (event) =>
+		event.content_block ? { ...event, content_block: { ...event.content_block, content: text } } : event;
+	for (const [route, kind, fault] of [
+		["openai", "summary", { answer: { text } }],
+		["anthropic", "native", { rewrite: ({ events }) => ({ events: events.map(translate) }) }],
+	]) {
+		test(`on ${route}`, async (t) => {
+			const pi = await startPi(t, { route });
+			await pi.chat();
+			pi.emulator.fail(kind, fault);
+			const { summary, details } = await pi.compact("Auf Deutsch.");
+			assert.ok(summary.startsWith(text) && details.checkpoint);
+			assert.deepEqual(pi.emulator.all("transcript"), []);
+		});
+	}
+});
+
+test("a model that refuses a user message after a tool's, unknown to Pi, refuses no summary", async (t) => {
+	const models = { alternating: { compat: { requiresAssistantAfterToolResult: false } } };
+	const pi = await startPi(t, { route: "alternating", models });
+	await pi.work(44, 4000);
+	await until(() => pi.emulator.all("summary")[0]?.usage || pi.emulator.rejected().length > 0);
+	assert.ok(pi.emulator.last("summary").lines.some(({ role }) => role === "tool"));
+	assert.deepEqual(refusals(pi), []);
 });

@@ -8,6 +8,7 @@ import type { StoredCheckpoint } from "../../storage/details.ts";
 import { priced } from "../../usage.ts";
 import { acceptsPayloadOf } from "../policy/compaction-model.ts";
 import type { CheckpointPlan, Plan } from "../policy/plan.ts";
+import type { Attempt } from "../provider/attempt.ts";
 import { captureRequest } from "../provider/capture.ts";
 import type { Connection } from "../provider/connection.ts";
 import { textFailure } from "../provider/provider-failure.ts";
@@ -17,11 +18,12 @@ import { askedTokens, outputRoomAfter } from "./summary-room.ts";
 
 const MAX_CHECKPOINT_MIB = 16;
 
-// Loaded apart from the rest, so that a missing `npm install` costs the checkpoint and not the summary.
+// Loaded on its own, so that a missing `npm install` costs the checkpoint and not the summary.
 const http = lazy(() => import("../provider/http.ts"));
 
 /** Some protocols yield readable text too. */
 export type CheckpointReply = { checkpoint: StoredCheckpoint; summary: string | undefined };
+type Accepted = Validation & { ok: true };
 type PlanWithCheckpoint = Plan & CheckpointPlan;
 
 /** Asks the provider for a checkpoint of the source request. */
@@ -60,18 +62,25 @@ async function requestCheckpoint(
 
 	const { post } = await http();
 	const prompts = source.prompts();
-	const attempt = async (request: CompactionRequest): Promise<Validation & { ok: true }> => {
-		const reply = await post(request, { signal, compress: ordinary.isCompressed, adapter });
+	const sendOnce = async (request: CompactionRequest, attempt: Attempt): Promise<Accepted> => {
+		attempt.body = request.body;
+		const onStatus = (status: number): void => {
+			attempt.status = status;
+		};
+		const reply = await post(request, { signal, compress: ordinary.isCompressed, adapter, onStatus });
+		attempt.reply = reply;
 		const validate = (retainedTokens: number): Validation =>
 			rescaled(adapter.validateResponse({ request, reply, budget: { retainedTokens, prompts } }), density);
 		const first = validate(plan.retainedTokens / density);
-		if (first.usage) requests.charge("native", model, priced(model, first.usage, plan.priceFactor));
+		attempt.usage = first.usage && priced(model, first.usage, plan.priceFactor);
+		if (attempt.usage) requests.charge("native", model, attempt.usage);
 		// A checkpoint that came out larger than expected may still fit without any retained text.
 		const result = first.ok && first.tokens >= maxTokens ? validate(0) : first;
 		if (!result.ok) throw textFailure(result.message, result.transient);
 		return result;
 	};
-	const send: typeof attempt = (request) => requests.send(() => attempt(request), signal);
+	const send = (request: CompactionRequest): Promise<Accepted> =>
+		requests.send({ half: "native", form: adapter.id, connection }, (attempt) => sendOnce(request, attempt), signal);
 	const { state, tokens, summary } = await send(built)
 		.catch((error: unknown) => send(withoutOptionalFields(built, error)))
 		.catch((error: unknown) => Promise.reject(isRefusal(turn, error) ? new Failure("refused", error.message) : error));

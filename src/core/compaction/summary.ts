@@ -1,4 +1,4 @@
-import { kindOf } from "../../failure.ts";
+import { kindOf, mayPass } from "../../failure.ts";
 import { type Appender, isKnownFormat } from "../../protocols/formats.ts";
 import { readableText } from "../../protocols/readable-text.ts";
 import { withOutputCapOfAtLeast } from "../../protocols/side-request.ts";
@@ -22,7 +22,7 @@ export async function makeSummary(
 	own?: Promise<CheckpointReply>,
 ): Promise<string> {
 	const { model, compactionModel, appender, instructions, density, summaryTokens, isAwaited } = plan;
-	const native = await own?.catch(unlessFinal);
+	const native = await own?.catch(unlessLimited);
 	if (native?.summary) return native.summary;
 
 	const request = await source.request?.catch(() => undefined);
@@ -31,7 +31,7 @@ export async function makeSummary(
 	if (request && appender && outputRoomAfter(plan) >= tokens && compactionModel.type === "declined") {
 		const previousSummary = lacksSummary ? source.previousSummary : undefined;
 		const instruction = summaryInstruction({ tokens, isAwaited, previousSummary, instructions });
-		const summary = await askAfter(request, instruction, { ...plan, appender }, requests).catch(unlessFinal);
+		const summary = await askAfter(request, instruction, { ...plan, appender }, requests).catch(unlessUnavailable);
 		if (summary) return summary;
 	}
 
@@ -45,9 +45,15 @@ export async function makeSummary(
 	return summariseTranscript(requests, compactionModel.type === "found" ? compactionModel.model : model, transcript);
 }
 
-/** For `catch`: after any failure but a spent quota, another way is worth trying. */
-function unlessFinal(error: unknown): undefined {
-	if (kindOf(error) === "quota") throw error;
+/** For `catch`: any other request would meet the same limit. An outage may be of native compaction alone. */
+function unlessLimited(error: unknown): undefined {
+	if (kindOf(error) === "quota" || kindOf(error) === "rate-limit") throw error;
+}
+
+/** For `catch`: a transcript helps where the request or its answer was at fault, and not where the provider is. */
+function unlessUnavailable(error: unknown): undefined {
+	if (mayPass(error)) throw error;
+	return unlessLimited(error);
 }
 
 /** The same request with one instruction more, so the model reads everything in full, from the cache. */
@@ -58,5 +64,5 @@ async function askAfter(request: SourceRequest, text: string, plan: Asking, requ
 		appender.append(request.payload, text, connection.route),
 		outputRoomAfter(plan),
 	);
-	return checkSummary(await askModel(requests, connection, { ...request, payload }));
+	return askModel(requests, connection, { ...request, payload }, { form: "appended", check: checkSummary });
 }

@@ -1,10 +1,11 @@
 import type { AgentMessage } from "@earendil-works/pi-agent-core";
-import { getOverflowPatterns, type ModelThinkingLevel, type UserMessage, uuidv7 } from "@earendil-works/pi-ai";
+import { type AssistantMessage, type ModelThinkingLevel, type UserMessage, uuidv7 } from "@earendil-works/pi-ai";
 import { convertToLlm, serializeConversation } from "@earendil-works/pi-coding-agent";
-import { Failure } from "../../failure.ts";
+import { Failure, mayPass } from "../../failure.ts";
 import type { PiModel } from "../../identity/route.ts";
 import { isSummary } from "../../protocols/summary-check.ts";
 import { type SummaryOptions, summaryInstruction, TRANSCRIPT_SYSTEM_PROMPT } from "../../protocols/summary-prompt.ts";
+import { isOverflow } from "../../provider-errors.ts";
 import { CHARACTERS_PER_TOKEN, estimateText } from "../../tokens.ts";
 import { summarySize } from "../policy/sizes.ts";
 import type { Options } from "../provider/connection.ts";
@@ -40,14 +41,14 @@ export async function summariseTranscript(requests: RequestGroup, model: PiModel
 	const instruction = (previousSummary?: string): string =>
 		summaryInstruction({ tokens, isAwaited, previousSummary, instructions });
 
-	const call = callerOf(requests, await requests.connect(model));
+	const call = callerOf(requests, await requests.connect(model), { form: "transcript", check: checkSummary });
 	const reasoning = model.reasoning && thinkingLevel !== "off" ? thinkingLevel : undefined;
 	const summarise: Summarise = async (transcript, previousSummary) => {
 		const prompt = `<conversation>\n${transcript}\n</conversation>\n\n${instruction(previousSummary)}`;
 		const context = { systemPrompt: TRANSCRIPT_SYSTEM_PROMPT, messages: [asMessage(prompt)] };
 		// Nothing will read this request from the cache, and under the session's id it could displace what is there.
 		const options: Options = { cacheRetention: "none", sessionId: uuidv7(), reasoning, onPayload };
-		return checkSummary(textOf(await call(context, options)));
+		return textOf(await call(context, options));
 	};
 
 	const room = (inputRoom(model, tokens) * CHARACTERS_PER_TOKEN) / Math.max(1, density);
@@ -57,8 +58,8 @@ export async function summariseTranscript(requests: RequestGroup, model: PiModel
 			if (text.length <= length) return await summarise(text, whole.previousSummary);
 			text = await summarisePieces(split(text, length), summarise);
 		} catch (error) {
-			const isOverflow = error instanceof Error && getOverflowPatterns().some((pattern) => pattern.test(error.message));
-			if (!isOverflow) throw error;
+			// A rate limit can speak of too many tokens as well.
+			if (mayPass(error) || !(error instanceof Error && isOverflow(error.message))) throw error;
 			length = Math.min(length, text.length) / 2;
 		}
 	}
@@ -79,9 +80,8 @@ async function summarisePieces(pieces: string[], summarise: Summarise): Promise<
 	return summaries.join("\n\n");
 }
 
-export function checkSummary(text: string): string {
-	if (!isSummary(text)) throw new Failure("route", "the answer is not a summary");
-	return text.trim();
+export function checkSummary(reply: AssistantMessage): void {
+	if (!isSummary(textOf(reply))) throw new Failure("route", "the answer is not a summary");
 }
 
 /** The tokens that a request may have. Pi gives the answer all that is left, up to the model's limit. */

@@ -6,14 +6,14 @@ import { Type } from "typebox";
 import { Value } from "typebox/value";
 import type { Adapter, Reply, WireRequest } from "../../contract.ts";
 import { Failure } from "../../failure.ts";
-import { httpFailure, textFailure } from "./provider-failure.ts";
+import { headOf, httpFailure, textFailure } from "./provider-failure.ts";
 
 const MAX_REPLY_MIB = 64;
 
 const Extra = Type.Optional(Type.Unknown());
 const Envelope = Type.Object({ error: Type.Object({ message: Type.String(), code: Extra, details: Extra }) });
 
-type PostOptions = { signal: AbortSignal; compress: boolean; adapter: Adapter };
+type PostOptions = { signal: AbortSignal; compress: boolean; adapter: Adapter; onStatus(status: number): void };
 
 /** Sends a native request once, and reads its reply. */
 export async function post({ url, headers, body }: WireRequest, options: PostOptions): Promise<Reply> {
@@ -32,8 +32,10 @@ export async function post({ url, headers, body }: WireRequest, options: PostOpt
 			redirect: "manual",
 			maxResponseSize: MAX_REPLY_MIB * 2 ** 20,
 		});
+		options.onStatus(response.status);
 		return await readReply(response, options.adapter);
 	} catch (error) {
+		if (isHTTPError(error)) options.onStatus(error.response.status);
 		throw toFailure(error);
 	} finally {
 		finished.abort();
@@ -71,7 +73,9 @@ function toFailure(error: unknown): unknown {
 	if (isResponseSizeError(error)) return new Failure("route", `the reply is larger than ${MAX_REPLY_MIB} MiB`);
 	// ky's message quotes the URL, which can hold a key.
 	if (isNetworkError(error)) return new Failure("timeout", "the connection failed or fell silent", { retryAfterMs: 0 });
-	return isHTTPError(error) ? httpFailure(error.response, errorText(error.data)) : error;
+	if (!isHTTPError(error)) return error;
+	const message = [`HTTP ${error.response.status}`, errorText(error.data)].filter(Boolean).join(": ");
+	return httpFailure(headOf(error.response), message);
 }
 
 function errorText(body: unknown): string {

@@ -1,16 +1,17 @@
 import type { Usage } from "@earendil-works/pi-ai";
 import type { Adapter } from "../../contract.ts";
-import { describe, Failure, kindOf } from "../../failure.ts";
+import { describe, Failure, kindOf, mayPass } from "../../failure.ts";
 import type { PiModel } from "../../identity/route.ts";
 import type { UsageKind } from "../../storage/notes.ts";
 import { sumUsage } from "../../usage.ts";
 import type { Host } from "../pi/host.ts";
+import { type Half, logAttempt, type Send, type Target } from "./attempt.ts";
 import type { Connection } from "./connection.ts";
 import type { Connector, Identification } from "./connector.ts";
 
-type Half = "native" | "portable";
-
 const FIRST_RETRY_DELAY_MS = 400;
+/** A longer pause is not waited for within one compaction. */
+const MAX_RETRY_AFTER_MS = 60_000;
 
 /** What the requests of one compaction share: a deadline, a way to stop them all, secrets to hide, and a bill. */
 export class RequestGroup {
@@ -75,36 +76,51 @@ export class RequestGroup {
 		return this.#connector.identify(connection, adapter);
 	}
 
-	/** Makes a request, and again after a transient failure. A rate limit ends sending side by side. */
-	async send<Result>(attempt: () => Promise<Result>, signal = this.signal): Promise<Result> {
+	/** Makes a request, and again after a transient failure. */
+	async send<Result>(target: Target, send: Send<Result>, signal = this.signal): Promise<Result> {
 		const { maxRetries } = this.#host.store.for(this.#model);
-		for (let retries = 0; ; retries++) {
+		for (let number = 1; ; number++) {
+			const attempt = (): Promise<Result> =>
+				logAttempt(this.#host.log, { ...target, number, signal }, send).catch((error) => this.#noteLimit(error));
 			try {
 				return await this.race(this.#inTurn(attempt, signal), signal);
 			} catch (error) {
 				signal.throwIfAborted();
-				this.#oneAtATime ||= kindOf(error) === "rate-limit";
-				const pauseMs = error instanceof Failure ? error.retryAfterMs : undefined;
-				if (pauseMs === undefined || retries >= maxRetries) throw error;
-				this.#lastRetry = `, attempt ${retries + 2} (${this.describe(error).slice(0, 40)})`;
-				const pause = Promise.withResolvers<void>();
-				const timer = setTimeout(pause.resolve, Math.max(pauseMs, FIRST_RETRY_DELAY_MS * 2 ** retries));
-				await this.race(pause.promise, signal).finally(() => clearTimeout(timer));
+				if (!isWaitedFor(error) || number > maxRetries) throw error;
+				this.#lastRetry = `, attempt ${number + 1} (${this.describe(error).slice(0, 40)})`;
+				await this.#pause(Math.max(error.retryAfterMs, FIRST_RETRY_DELAY_MS * 2 ** (number - 1)), signal);
 			}
 		}
+	}
+
+	/** Rethrows. After a rate limit, requests go one at a time, and none goes before the pause is over. */
+	#noteLimit(error: unknown): never {
+		if (kindOf(error) === "rate-limit") {
+			this.#oneAtATime = true;
+			if (isWaitedFor(error)) this.#holdTurn(this.#pause(error.retryAfterMs, this.signal).catch(() => undefined));
+		}
+		throw error;
+	}
+
+	#pause(ms: number, signal: AbortSignal): Promise<void> {
+		const { promise, resolve } = Promise.withResolvers<void>();
+		const timer = setTimeout(resolve, ms);
+		return this.race(promise, signal).finally(() => clearTimeout(timer));
+	}
+
+	/** While requests go one at a time, none starts until `work` has settled. */
+	#holdTurn<Result>(work: Promise<Result>): Promise<Result> {
+		const held = work.finally(() => this.#open.delete(held));
+		this.#open.add(held);
+		return held;
 	}
 
 	async #inTurn<Result>(attempt: () => Promise<Result>, signal: AbortSignal): Promise<Result> {
 		while (this.#oneAtATime && this.#open.size > 0) await Promise.allSettled(this.#open);
 		signal.throwIfAborted();
-		const request = attempt();
 		const noteCancelled = (): void => this.#connector.noteCancelled();
-		this.#open.add(request);
 		signal.addEventListener("abort", noteCancelled);
-		return request.finally(() => {
-			signal.removeEventListener("abort", noteCancelled);
-			this.#open.delete(request);
-		});
+		return this.#holdTurn(attempt()).finally(() => signal.removeEventListener("abort", noteCancelled));
 	}
 
 	/** Keeps the elapsed time and the latest retry in the status line until `work` settles. */
@@ -142,4 +158,8 @@ export class RequestGroup {
 			journal.appendUsage({ kind, provider: model.provider, model: model.id, usage, note });
 		}
 	}
+}
+
+function isWaitedFor(error: unknown): error is Failure & { retryAfterMs: number } {
+	return mayPass(error) && error.retryAfterMs <= MAX_RETRY_AFTER_MS;
 }
