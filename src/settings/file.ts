@@ -13,7 +13,7 @@ export interface Checks {
 }
 
 /** JSON reads 300.000 as 300, which is not what someone who groups digits with a point means. */
-const GROUPED_BY_POINT = /^\d+\.000$/;
+const GROUPED_BY_POINT = /^[1-9]\d{0,2}\.000$/;
 
 /** Every valid key applies. Each of the others is reported once. A file that cannot be read throws. */
 export async function readSettingsFile(

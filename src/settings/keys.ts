@@ -34,7 +34,10 @@ const SIZE: Key = {
 };
 
 function integer(range: { minimum: number; maximum: number }): Key {
-	return { schema: Type.Integer(range), allowed: `a whole number from ${range.minimum} to ${range.maximum}` };
+	return {
+		schema: Type.Integer(range),
+		allowed: `a whole number from ${range.minimum} to ${range.maximum} without quotes`,
+	};
 }
 
 /** What each key of the settings file accepts. */

@@ -103,27 +103,28 @@ export function whyUselessSize(text: string, { contextWindow, least, ceiling }: 
 export function modelField(candidates: PiModel[]): Field {
 	const price = ({ cost }: PiModel): number => (cost.input > 0 ? cost.input : Number.MAX_VALUE);
 	const cheapestFirst = candidates.toSorted((first, second) => price(first) - price(second));
+	const byName = {
+		label: "type its name",
+		hint: "A model's id.",
+		write: String,
+		read(text: string): string {
+			const problem = whyUselessModel(text, candidates);
+			if (problem) throw new Error(problem);
+			return text;
+		},
+	};
 	return {
 		type: "list",
 		show: (value) => String(value).trim() || "the model in use",
 		choices: [{ value: "" }, ...cheapestFirst.map((model) => ({ value: model.id, description: describeModel(model) }))],
-		other: {
-			label: "type its name",
-			hint: "A model's id.",
-			write: String,
-			read(text) {
-				const problem = whyUselessModel(text, candidates);
-				if (problem) throw new Error(problem);
-				return text;
-			},
-		},
+		other: candidates.length > 0 ? byName : undefined,
 	};
 }
 
 export function whyUselessModel(name: string, candidates: PiModel[]): string | undefined {
 	if (candidates.some((model) => name === model.id || name === modelName(model))) return undefined;
 	const ids = candidates.map(({ id }) => id);
-	const fix = ids.length > 0 ? `the nearest is ${closest(name, ids)}` : "it has none, so leave this unset";
+	const fix = ids.length > 0 ? `the nearest is ${closest(name, ids)}` : "there is none, so choose the model in use";
 	return `${name} is not another model with this provider, API and URL; ${fix}`;
 }
 

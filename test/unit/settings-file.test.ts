@@ -80,8 +80,8 @@ describe("a file that cannot be read gets a message that names the cause", () =>
 describe("a wrong key gets one message, and the other keys still apply", () => {
 	const cases = [
 		['"enabled": "no"', /"enabled" must be true or false, not "no"/],
-		['"maxRetries": -1', /"maxRetries" must be a whole number from 0 to 10, not -1/],
-		['"maxRetries": "3"', /"maxRetries" must be a whole number from 0 to 10, not "3"/],
+		['"maxRetries": -1', /"maxRetries" must be a whole number from 0 to 10 without quotes, not -1/],
+		['"maxRetries": "3"', /"maxRetries" must be a whole number from 0 to 10 without quotes, not "3"/],
 		['"requestTimeoutMs": 1e12', /"requestTimeoutMs" must be a whole number/],
 		['"requestTimeoutMs": 300.000', /is 300.000, which could mean two things; write 300000 or 300\./],
 		['"protocol": "Summary "', /"protocol" must be auto, summary, none or one of remote-v2, .*acme, not "Summary "/],

@@ -90,6 +90,7 @@ test("the models are the others on the same provider, API and URL, cheapest firs
 		{ value: "dear", description: "$5 in, $40 out, 400k window" },
 		{ value: "unpriced", description: "no listed price, 400k window" },
 	]);
+	assert.equal(rowsFor({ models: [GPT] }).compactionModel.field.other, undefined);
 	assert.equal(field.other.read("openai/cheap"), "openai/cheap");
 	for (const name of [GPT.id, "elsewhere", "other/foreign", "chaep"]) {
 		assert.throws(() => field.other.read(name), /is not another model with this provider, API and URL/);
