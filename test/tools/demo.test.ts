@@ -4,31 +4,34 @@ import { test } from "node:test";
 import { promisify } from "node:util";
 import { CHECKOUT } from "../support/cli.ts";
 
-/** The demo's rows, each as its title, the cell of Pi alone and that of the extension. */
+/** The demo's two columns. */
 async function runDemo(...args) {
 	const command = ["scripts/demo.ts", ...args];
 	const { stdout } = await promisify(execFile)(process.execPath, command, { cwd: CHECKOUT });
-	const [, ...rows] = stdout
-		.split("\n\n")[1]
-		.trim()
-		.split("\n")
-		.map((line) => line.split(/ {2,}/));
-	return { scenes: rows.slice(0, -1), search: rows.at(-1), stdout };
+	const rows = stdout.match(/^\|.*/gm).slice(2);
+	const column = (index) => {
+		const [steps, _wait, ...others] = rows.map((row) => row.split("|")[index].trim());
+		return { steps: Number(steps), forms: others.slice(0, 4), rule: others[4], lookup: others[5] };
+	};
+	return { alone: column(2), extended: column(3), stdout };
 }
 
-test("the demo shows every compacted fact arriving, and a detail that no summary kept being found", async () => {
-	const { scenes, search } = await runDemo();
-	const carriers = scenes.map(([, alone, extended]) => {
-		assert.match(alone, /^0 of [1-9]\d* in the summary$/);
-		return /^([1-9]\d*) of \1 in the (\w+)$/.exec(extended)?.[2];
+test("the demo shows who waited, what each request carries, the user's rule and a lookup", async () => {
+	const { alone, extended } = await runDemo();
+	assert.deepEqual(alone, {
+		steps: 0,
+		forms: Array(4).fill("summary"),
+		rule: "is left to the summary",
+		lookup: "has no search of its history",
 	});
-	assert.deepEqual(carriers, ["checkpoint", "checkpoint", "summary", "checkpoint"]);
-	assert.deepEqual(search.slice(1), ["lost", "48213, found with recall_history"]);
+	assert.ok(extended.steps > 0);
+	assert.deepEqual(extended.forms, ["checkpoint", "checkpoint", "summary", "checkpoint"]);
+	assert.equal(extended.rule, "is sent word for word");
+	assert.match(extended.lookup, /recall_history: 48213/);
 });
 
-test("the demo's score drops when every native call fails", async () => {
-	const { scenes, stdout } = await runDemo("--fail-native");
-	for (const index of [0, 1, 3])
-		assert.match(scenes[index][2], /^0 of ([1-9]\d*) in the checkpoint, \1 in the summary$/);
+test("the demo shows the summary in every request when no checkpoint can be made", async () => {
+	const { extended, stdout } = await runDemo("--fail-native");
+	assert.deepEqual(extended.forms, Array(4).fill("summary"));
 	assert.match(stdout, /provider-compaction: .*404/);
 });
