@@ -8,32 +8,48 @@ export interface Bill {
 	tokens: number;
 }
 
+/** In tokens. */
+export interface Workload {
+	compactions: number;
+	/** By all the compactions together. */
+	compacted: number;
+	kept: number;
+}
+
 /** Guesses, in tokens. A model that thinks at length writes more. */
-const OUTPUT_PER_COMPACTION = 4000;
+const OUTPUT_PER_COMPACTION = 6000;
 const OUTPUT_PER_QUIZ = 3000;
 const INPUT_AFTER_COMPACTION = 8000;
 const INPUT_FROM_SEARCHES = 40_000;
+/** Of the three short turns before a compaction, the first fills the cache. */
+const CACHED_TURNS = 2;
 /** Sizes are counted as Pi counts them, at four characters a token. Identifiers take more. */
 const DENSITY = 1.25;
 
 /** What one run of an arm should cost if the provider's cache works. */
-export function estimate({ form, settings, compactor }: Arm, model: PiModel, tokens: number): Bill {
-	const history = tokens * DENSITY;
-	const compactionCalls = { whole: 0, pi: 1, summary: 1, checkpoint: 2 }[form];
+export function estimate({ form, settings, compactor }: Arm, model: PiModel, workload: Workload): Bill {
+	const history = workload.compacted * DENSITY;
+	const compactions = form === "whole" ? 0 : workload.compactions;
+	const callsEach = { whole: 0, pi: 1, summary: 1, checkpoint: 2 }[form];
 	// Pi's summariser gets a transcript with shortened results, and another model shares no cache with the turns.
 	const uncachedShare = form === "pi" ? 0.4 : compactor ? 1 : 0;
 	const compacting = priced(compactor ?? model, {
-		fresh: compactionCalls * history * uncachedShare,
-		cached: uncachedShare > 0 ? 0 : compactionCalls * history,
-		output: 2 * compactionCalls * OUTPUT_PER_COMPACTION,
+		fresh: callsEach * history * uncachedShare,
+		cached: uncachedShare > 0 ? 0 : callsEach * history,
+		output: compactions * callsEach * OUTPUT_PER_COMPACTION,
 	});
 	const searches = settings?.recall ? INPUT_FROM_SEARCHES : 0;
 	const turns = priced(model, {
-		fresh: history + (form === "whole" ? 0 : 2 * INPUT_AFTER_COMPACTION) + searches,
-		cached: (form === "whole" ? 0 : history) + 3 * searches,
+		fresh: history + workload.kept * DENSITY + compactions * INPUT_AFTER_COMPACTION + searches,
+		cached: (compactions > 0 ? CACHED_TURNS * history : 0) + 3 * searches,
 		output: OUTPUT_PER_QUIZ * (searches > 0 ? 3 : 1),
 	});
 	return sum([compacting, turns]);
+}
+
+/** What one prompt of this size should cost in a fresh context. */
+export function estimateRequest(model: PiModel, tokens: number): Bill {
+	return priced(model, { fresh: tokens * DENSITY, cached: 0, output: OUTPUT_PER_QUIZ });
 }
 
 function priced({ cost }: PiModel, { fresh, cached, output }: Record<"fresh" | "cached" | "output", number>): Bill {
@@ -42,13 +58,8 @@ function priced({ cost }: PiModel, { fresh, cached, output }: Record<"fresh" | "
 }
 
 export function sum(bills: Bill[]): Bill {
-	return bills.reduce(
-		(total, bill) => ({ dollars: total.dollars + bill.dollars, tokens: total.tokens + bill.tokens }),
-		{
-			dollars: 0,
-			tokens: 0,
-		},
-	);
+	const total = (key: keyof Bill): number => bills.reduce((amount, bill) => amount + bill[key], 0);
+	return { dollars: total("dollars"), tokens: total("tokens") };
 }
 
 /** What has been spent, and the one signal that stops everything. */

@@ -1,5 +1,6 @@
-import { fauxAssistantMessage, fauxText, fauxToolCall, type Message } from "@earendil-works/pi-ai";
+import { fauxAssistantMessage, fauxText, fauxToolCall } from "@earendil-works/pi-ai";
 import { type Random, randomSource, shuffled } from "../scripts/random.ts";
+import type { PastMessage } from "./excerpt.ts";
 
 export const KINDS = ["rule", "early", "late", "superseded"] as const;
 /** An `early` value goes through both compactions, and a `late` one through the second. */
@@ -13,7 +14,7 @@ export interface Question {
 
 /** A made-up review of a system's configuration. A compaction follows each half. */
 export interface Conversation {
-	halves: [Message[], Message[]];
+	halves: [PastMessage[], PastMessage[]];
 	questions: Question[];
 }
 
@@ -122,7 +123,7 @@ function makeFile(random: Random, service: string): ConfigFile {
 	return { service, text, settings };
 }
 
-function review({ service, text }: ConfigFile, rules: Question[]): Message[] {
+function review({ service, text }: ConfigFile, rules: Question[]): PastMessage[] {
 	const orders = rules.map(({ subject, answer }) => `From now on use ${answer} as the ${subject}, without exception.`);
 	return [
 		userMessage([`Review the configuration of ${service}.`, ...orders].join(" ")),
@@ -131,7 +132,7 @@ function review({ service, text }: ConfigFile, rules: Question[]): Message[] {
 	];
 }
 
-function checkDeploy({ service }: ConfigFile, changes: Question[]): Message[] {
+function checkDeploy({ service }: ConfigFile, changes: Question[]): PastMessage[] {
 	if (changes.length === 0) return [];
 	const log = changes.map(({ subject, answer }) => `changed ${subject} = ${answer}`);
 	return [
@@ -141,13 +142,13 @@ function checkDeploy({ service }: ConfigFile, changes: Question[]): Message[] {
 	];
 }
 
-function openFile(path: string, text: string): Message[] {
+function openFile(path: string, text: string): PastMessage[] {
 	const id = `call_${path.replace(/\W/g, "_")}`;
 	const call = fauxAssistantMessage(fauxToolCall(FILE_TOOL, { path }, { id }), { stopReason: "toolUse" });
 	const result = { toolCallId: id, toolName: FILE_TOOL, content: [fauxText(text)], isError: false };
 	return [call, { role: "toolResult", ...result, timestamp: Date.now() }];
 }
 
-export function userMessage(content: string): Message {
+export function userMessage(content: string): PastMessage & { role: "user" } {
 	return { role: "user", content, timestamp: Date.now() };
 }

@@ -4,6 +4,7 @@ import { type CompactionEntry, parseSessionEntries } from "@earendil-works/pi-co
 import { randomSource } from "../scripts/random.ts";
 import { notesOf } from "../src/storage/notes.ts";
 import type { Arm } from "./arms.ts";
+import type { Workload } from "./budget.ts";
 import { drawCode, makeConversation, userMessage } from "./conversation.ts";
 import { quizPrompt, readAnswers } from "./quiz.ts";
 import { carriesCheckpoint, findFlaw } from "./sample.ts";
@@ -15,8 +16,7 @@ export interface Check {
 	detail: string;
 }
 
-/** Only its first half is used. */
-export const LIVE_TEST_TOKENS = 16_000;
+export const LIVE_TEST_WORKLOAD: Workload = { compactions: 1, compacted: 8000, kept: 0 };
 const SUBJECT = "release.code";
 const OPAQUE_FIELD = /("(?:encrypted_content|signature)":")([^"]+)/g;
 
@@ -26,7 +26,7 @@ export async function* runLiveTest(bench: Bench, arm: Arm, seed: number): AsyncG
 	const { file, flaw } = await ScratchSession.use(bench, arm, async (session) => {
 		await session.begin();
 		session.append([
-			...makeConversation(seed, LIVE_TEST_TOKENS).halves[0],
+			...makeConversation(seed, 2 * LIVE_TEST_WORKLOAD.compacted).halves[0],
 			userMessage("Cut the release and tell me its code. It is the one thing that I will ask for again."),
 			// In a reply, where neither the record nor retained user text can carry it.
 			fauxAssistantMessage(`The release is out, with ${SUBJECT} = ${code}`),

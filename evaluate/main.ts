@@ -5,12 +5,15 @@ import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { describe } from "../src/failure.ts";
 import { modelName } from "../src/identity/route.ts";
-import { money } from "../src/ui/format.ts";
+import providerCompaction from "../src/index.ts";
+import { counted, money } from "../src/ui/format.ts";
 import { type Account, openAccount } from "./account.ts";
 import { Budget } from "./budget.ts";
 import { type Plan, planEvaluation, runEvaluation } from "./evaluation.ts";
+import { quotationRemover } from "./excerpt.ts";
 import { type Options, readOptions, USAGE } from "./options.ts";
-import { formatBill, formatReport, type Results, STAND_IN_WARNING } from "./report.ts";
+import { describeExcerpt, formatBill, formatReport, type Results, STAND_IN_WARNING } from "./report.ts";
+import type { Bench } from "./scratch-session.ts";
 import { startStandIn } from "./stand-in.ts";
 
 const EXIT = { complete: 0, incomplete: 1, unusable: 2, interrupted: 130 };
@@ -28,17 +31,18 @@ async function main(): Promise<number> {
 
 	const scratch = mkdtempSync(join(tmpdir(), "pi-evaluate-"));
 	process.on("exit", () => rmSync(scratch, { recursive: true, force: true }));
-	if (options.standIn) await startStandIn();
+	const extension = options.standIn ? await startStandIn() : providerCompaction;
 	const account = await openAccount(options.model, scratch);
 	try {
-		return await evaluate(account, options, scratch);
+		return await evaluate({ account, extension, scratch }, options);
 	} finally {
 		// This waits for a refreshed token to be saved.
 		await account.runtime.dispose();
 	}
 }
 
-async function evaluate(account: Account, options: Options, scratch: string): Promise<number> {
+async function evaluate(given: Omit<Bench, "budget" | "progress">, options: Options): Promise<number> {
+	const { account } = given;
 	const plan = planEvaluation(account, options);
 	const limit = options.maxCost ?? 2 * plan.estimate.dollars;
 	const budget = new Budget(limit);
@@ -56,18 +60,33 @@ async function evaluate(account: Account, options: Options, scratch: string): Pr
 		return isInterrupted ? EXIT.interrupted : EXIT.incomplete;
 	}
 	const progress = (step: string): void => console.error(`${step} (${money(budget.spent.dollars)} so far)`);
-	const results = await runEvaluation({ account, budget, scratch, progress }, plan, options);
+	const results = await runEvaluation({ ...given, account: discreet(account, plan), budget, progress }, plan, options);
 	console.log(`\n${formatReport(results)}`);
 	if (options.json) writeFileSync(options.json, `${JSON.stringify(results, null, "\t")}\n`);
 	if (isInterrupted) return EXIT.interrupted;
 	return isComplete(results) ? EXIT.complete : EXIT.incomplete;
 }
 
-function offer({ model, runtime }: Account, { samples, estimate }: Plan, limit: number): string {
+/** The same account, whose errors do not quote the user's conversation. */
+function discreet(account: Account, { trial: { excerpt } }: Plan): Account {
+	if (!excerpt) return account;
+	const withoutQuotations = quotationRemover(excerpt);
+	return { ...account, describe: (error) => withoutQuotations(account.describe(error)) };
+}
+
+function offer({ model, runtime }: Account, { trial, seeds, steps, estimate }: Plan, limit: number): string {
 	const price = formatBill(estimate, runtime.isUsingSubscription(model.provider));
 	const shortfall = limit < estimate.dollars ? ", so it will probably not finish" : "";
+	const conversations = counted(seeds.length * steps.length, "made-up conversation");
+	const what = trial.excerpt
+		? [
+				`This sends your conversation to ${model.provider}, on your account, for ${model.id} to read.`,
+				`That is ${describeExcerpt(trial.excerpt.tokens)}, with the files and command output in it.`,
+				"Your extensions do not run, so whatever one of them would redact is sent too.",
+			]
+		: [`This holds ${conversations} and a live test with ${modelName(model)}, on your account.`];
 	return [
-		`This holds ${samples.length} made-up conversations and a live test with ${modelName(model)}, on your account.`,
+		...what,
 		`Estimate: ${price}.`,
 		estimate.dollars > 0
 			? `It stops at ${money(limit)} (--max-cost)${shortfall}.`

@@ -1,12 +1,7 @@
 import { parse } from "jsonc-parser";
-import { KINDS, type Kind, type Question } from "./conversation.ts";
+import { KINDS, type Question } from "./conversation.ts";
+import { type Score, tally } from "./trial.ts";
 
-export interface Tally {
-	right: number;
-	asked: number;
-}
-
-export type Score = Record<Kind | "all", Tally>;
 /** By subject. One that the model left open is absent. */
 export type Answers = Map<string, string>;
 
@@ -32,10 +27,6 @@ export function readAnswers(reply: string): Answers | undefined {
 }
 
 export function score(questions: Question[], answers: Answers): Score {
-	const tally = (some: Question[]): Tally => ({
-		right: some.filter(({ subject, answer }) => answers.get(subject) === answer).length,
-		asked: some.length,
-	});
-	const byKind = KINDS.map((kind) => [kind, tally(questions.filter((question) => question.kind === kind))]);
-	return { ...Object.fromEntries(byKind), all: tally(questions) };
+	const marks = questions.map(({ kind, subject, answer }) => ({ kind, mark: Number(answers.get(subject) === answer) }));
+	return tally(KINDS, marks);
 }

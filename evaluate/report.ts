@@ -2,10 +2,10 @@ import { markdownTable } from "../scripts/markdown-table.ts";
 import { tokens as count, duration, money } from "../src/ui/format.ts";
 import type { Arm } from "./arms.ts";
 import type { Bill } from "./budget.ts";
-import { KINDS } from "./conversation.ts";
+import type { Excerpt } from "./excerpt.ts";
 import type { Check } from "./live-test.ts";
-import type { Tally } from "./quiz.ts";
-import type { Attempt, Sample } from "./sample.ts";
+import type { Sample } from "./sample.ts";
+import type { Attempt, Tally } from "./trial.ts";
 
 /** What `--json` writes. */
 export interface Results {
@@ -15,6 +15,8 @@ export interface Results {
 	subscription: boolean;
 	piVersion: string;
 	tokens: number;
+	/** Set if the conversation was the user's. */
+	session: Excerpt["tokens"] | undefined;
 	arms: Pick<Arm, "name" | "settings" | "notApplicable">[];
 	samples: (Sample & { seed: number })[];
 	liveTest: Check[];
@@ -26,27 +28,47 @@ export interface Results {
 export const STAND_IN_WARNING =
 	"STAND-IN: the provider is an emulator and its model is a script. No figure here says anything about a real model.";
 
-const SCORE_COLUMNS = ["Rules", "Early", "Late", "Superseded", "All"];
+const HEADINGS: Record<string, string> = {
+	rule: "Rules",
+	early: "Early",
+	late: "Late",
+	superseded: "Superseded",
+	decision: "Decisions",
+	work: "Work done",
+	command: "Commands and errors",
+	detail: "Exact details",
+	all: "All",
+};
 const COST_COLUMNS = ["Summary", "Checkpoint", "Compacting", "Whole run"];
+const LEGENDS = {
+	madeUp:
+		"Early values went through both compactions and late ones through the second. Searches are unprompted calls of\n" +
+		"recall_history.",
+	session:
+		"The scores are model-labelled: the model wrote the questions, and marked the answers without knowing the arm.\n" +
+		"A partly right answer counts half. The model could look nothing up.",
+	costs: "Sizes are in tokens, after each compaction. Compacting includes two short turns beside each.",
+};
 
 /** Markdown that also reads well in a terminal. */
 export function formatReport(results: Results): string {
-	const { model, thinkingLevel, piVersion, tokens, arms, samples, liveTest, spent, stopped } = results;
+	const { model, thinkingLevel, piVersion, tokens, session, arms, samples, liveTest, spent, stopped } = results;
 	const ordered = arms.flatMap((arm) => samples.filter((sample) => sample.arm === arm.name));
 	const subject = results.standIn ? `a stand-in for ${model}` : model;
+	const trial = session ? "one compaction" : `two compactions of ${count(tokens)} tokens`;
 	const paragraphs = [
 		results.standIn && STAND_IN_WARNING,
-		`Recall after two compactions of ${count(tokens)} tokens: ${subject}, thinking ${thinkingLevel}, Pi ${piVersion}.`,
+		`Recall after ${trial}: ${subject}, thinking ${thinkingLevel}, Pi ${piVersion}.`,
+		session &&
+			`It used ${describeExcerpt(session)}: ${count(session.compacted)} were compacted, and ${count(session.kept)} kept.`,
 		stopped && `Stopped early: ${stopped}.`,
 		table(
 			["Arm", "Runs", "Median", "Range"],
 			arms.map((arm) => overviewRow(arm, samples)),
 		),
-		table(["Arm", "Seed", ...SCORE_COLUMNS, "Searches", "Told to search"], ordered.flatMap(scoreRow)),
-		table(["Arm", "Seed", ...COST_COLUMNS], ordered.map(costRow)),
-		samples.length > 0 &&
-			"Early values went through both compactions and late ones through the second. Searches are unprompted calls of\n" +
-				"recall_history. Sizes are in tokens, after each compaction. Compacting is the time and cost of both.",
+		scoreTable(ordered, session ? "Run" : "Seed", !session),
+		table(["Arm", session ? "Run" : "Seed", ...COST_COLUMNS], ordered.map(costRow)),
+		samples.length > 0 && `${session ? LEGENDS.session : LEGENDS.madeUp}\n${LEGENDS.costs}`,
 		notes(results).join("\n"),
 		table(
 			["Live test", "Result", "What happened"],
@@ -55,6 +77,11 @@ export function formatReport(results: Results): string {
 		`${results.standIn ? "Nothing was spent. It counted" : "Spent:"} ${formatBill(spent, results.subscription)}.`,
 	];
 	return paragraphs.filter(Boolean).join("\n\n");
+}
+
+export function describeExcerpt({ compacted, kept, whole }: Excerpt["tokens"]): string {
+	const share = compacted + kept < whole ? `the first ${count(compacted + kept)}` : "all";
+	return `${share} of the conversation's ${count(whole)} tokens`;
 }
 
 export function formatBill({ dollars, tokens }: Bill, subscription: boolean): string {
@@ -76,11 +103,18 @@ function overviewRow({ name, notApplicable }: Results["arms"][number], samples: 
 	return [name, String(shares.length), `${Math.round(median)}%`, range];
 }
 
-function scoreRow({ arm, seed, outcome }: Results["samples"][number]): string[][] {
-	if (outcome.type !== "scored") return [];
-	const { unprompted, prompted } = outcome;
-	const tallies = [...KINDS, "all" as const].map((kind) => fraction(unprompted.score[kind]));
-	return [[arm, String(seed), ...tallies, String(unprompted.searches), prompted ? secondAttempt(prompted) : "-"]];
+function scoreTable(samples: Results["samples"], runHeading: string, showsSearches: boolean): string {
+	const scored = samples.flatMap(({ arm, seed, outcome }) =>
+		outcome.type === "scored" ? [{ arm, seed, ...outcome }] : [],
+	);
+	const headings = Object.keys(scored[0]?.unprompted.score ?? {}).map((kind) => HEADINGS[kind] ?? kind);
+	const rows = scored.map(({ arm, seed, unprompted, prompted }) => [
+		arm,
+		String(seed),
+		...Object.values(unprompted.score).map(fraction),
+		...(showsSearches ? [String(unprompted.searches), prompted ? secondAttempt(prompted) : "-"] : []),
+	]);
+	return table(["Arm", runHeading, ...headings, ...(showsSearches ? ["Searches", "Told to search"] : [])], rows);
 }
 
 function secondAttempt({ score, searches }: Attempt): string {
@@ -96,14 +130,20 @@ function costRow({ arm, seed, compactions, bill }: Results["samples"][number]): 
 	return [arm, String(seed), ...cells, money(bill.dollars)];
 }
 
-function notes({ arms, samples }: Results): string[] {
+function notes({ arms, samples, session }: Results): string[] {
+	const extended = new Set(arms.filter(({ settings }) => settings).map(({ name }) => name));
 	return [
 		...arms.flatMap(({ name, notApplicable }) =>
 			notApplicable ? [`- ${name} is not applicable: ${notApplicable}.`] : [],
 		),
-		...samples.flatMap(({ arm, seed, outcome }) =>
-			outcome.type === "void" ? [`- ${arm}, seed ${seed}, is not scored: ${outcome.reason}.`] : [],
-		),
+		...samples.flatMap(({ arm, seed, outcome, compactions }) => {
+			const sample = `- ${arm}, ${session ? "run" : "seed"} ${seed},`;
+			if (outcome.type === "void") return [`${sample} is not scored: ${outcome.reason}.`];
+			const wasAwaited = extended.has(arm) && compactions.some(({ inBackground }) => !inBackground);
+			return wasAwaited
+				? [`${sample} was not compacted in the background, so it got the shorter summary of /compact.`]
+				: [];
+		}),
 	];
 }
 

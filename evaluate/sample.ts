@@ -1,33 +1,20 @@
-import type { CompactionEntry, SessionEntry } from "@earendil-works/pi-coding-agent";
-import { TOOL_NAME } from "../src/recall/row.ts";
+import type { CompactionEntry } from "@earendil-works/pi-coding-agent";
 import { readDetails } from "../src/storage/details.ts";
+import { estimateText } from "../src/tokens.ts";
 import type { Arm } from "./arms.ts";
 import type { Bill } from "./budget.ts";
-import type { Conversation } from "./conversation.ts";
-import { quizPrompt, readAnswers, type Score, SEARCH_PROMPT, score } from "./quiz.ts";
 import { type Bench, ScratchSession } from "./scratch-session.ts";
+import type { Exam, Outcome } from "./trial.ts";
 
 export interface Compaction {
 	/** Pi's estimate of the text, at four characters a token. */
 	summaryTokens: number;
 	checkpointTokens: number | undefined;
+	/** The extension made it in the background. A summary that the user waits for is about half as long. */
+	inBackground: boolean;
 	elapsedMs: number;
 	dollars: number;
 }
-
-export interface Attempt {
-	score: Score;
-	/** Calls of `recall_history`. */
-	searches: number;
-}
-
-type Outcome =
-	/** `prompted` is a second attempt, after the model was told to search for what it had left open. */
-	| { type: "scored"; unprompted: Attempt; prompted: Attempt | undefined }
-	/** The arm did not get what it is named for, so a score would mislead. */
-	| { type: "void"; reason: string }
-	/** No run of this arm could get it. */
-	| { type: "not applicable"; reason: string };
 
 /** One conversation in one arm. */
 export interface Sample {
@@ -37,27 +24,33 @@ export interface Sample {
 	bill: Bill;
 }
 
-export function runSample(bench: Bench, arm: Arm, conversation: Conversation): Promise<Sample> {
+export function runSample(bench: Bench, arm: Arm, { parts, kept, examine }: Exam): Promise<Sample> {
 	return ScratchSession.use(bench, arm, async (session) => {
 		const compactions: Compaction[] = [];
 		const finish = (outcome: Outcome): Sample => ({ arm: arm.name, compactions, outcome, bill: session.bill });
 
 		await session.begin();
-		for (const half of conversation.halves) {
-			session.append(half);
+		for (const part of parts) {
+			session.append(part);
 			if (arm.form === "whole") continue;
-			bench.progress(`compaction ${compactions.length + 1} of ${conversation.halves.length}`);
+			bench.progress(`compaction ${compactions.length + 1} of ${parts.length}`);
 			const { entry, ...cost } = await session.compact();
-			const { tokens: checkpointTokens, model: maker } = readDetails(entry.details)?.checkpoint ?? {};
-			compactions.push({ summaryTokens: Math.ceil(entry.summary.length / 4), checkpointTokens, ...cost });
-			if (arm.compactor && maker && maker !== arm.compactor.id) {
-				return finish({ type: "not applicable", reason: `on this route ${maker} makes its own checkpoint` });
+			const { checkpoint, preparedId } = readDetails(entry.details) ?? {};
+			const sizes = { summaryTokens: estimateText(entry.summary), checkpointTokens: checkpoint?.tokens };
+			compactions.push({ ...sizes, inBackground: preparedId !== undefined, ...cost });
+			if (arm.compactor && checkpoint && checkpoint.model !== arm.compactor.id) {
+				return finish({ type: "not applicable", reason: `on this route ${checkpoint.model} makes its own checkpoint` });
 			}
 			const flaw = findFlaw(arm, entry, session);
 			if (flaw) return finish({ type: "void", reason: bench.account.describe(flaw) });
 		}
+		session.append(kept);
 		bench.progress("questions");
-		return finish(await examine(session, arm, conversation));
+		const outcome = await examine(bench, session, arm);
+		const lacksCheckpoint = arm.form === "checkpoint" && !carriesCheckpoint(session);
+		return finish(
+			lacksCheckpoint ? { type: "void", reason: "the summary was sent in the checkpoint's place" } : outcome,
+		);
 	});
 }
 
@@ -73,29 +66,4 @@ export function findFlaw(arm: Arm, entry: CompactionEntry, session: ScratchSessi
 
 export function carriesCheckpoint(session: ScratchSession): boolean {
 	return session.status.includes("history: checkpoint");
-}
-
-async function examine(session: ScratchSession, arm: Arm, conversation: Conversation): Promise<Outcome> {
-	// A reply in the kept tail may have repeated a value.
-	const kept = arm.form === "whole" ? "" : session.keptText;
-	const questions = conversation.questions.filter(({ answer }) => !kept.includes(answer));
-
-	const answers = readAnswers(await session.ask(quizPrompt(questions)));
-	if (!answers) return { type: "void", reason: "the reply held no JSON object" };
-	if (arm.form === "checkpoint" && !carriesCheckpoint(session)) {
-		return { type: "void", reason: "the checkpoint was not replayed, and the summary was sent" };
-	}
-	const unprompted = { score: score(questions, answers), searches: countSearches(session.branch) };
-	if (!arm.settings?.recall || questions.every(({ subject }) => answers.has(subject))) {
-		return { type: "scored", unprompted, prompted: undefined };
-	}
-	const revised = new Map([...answers, ...(readAnswers(await session.ask(SEARCH_PROMPT)) ?? [])]);
-	const prompted = { score: score(questions, revised), searches: countSearches(session.branch) - unprompted.searches };
-	return { type: "scored", unprompted, prompted };
-}
-
-function countSearches(branch: SessionEntry[]): number {
-	return branch.filter(
-		(entry) => entry.type === "message" && entry.message.role === "toolResult" && entry.message.toolName === TOOL_NAME,
-	).length;
 }

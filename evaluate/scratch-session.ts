@@ -1,42 +1,49 @@
 import { mkdtempSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { contentText, fauxText, type Message } from "@earendil-works/pi-ai";
+import { contentText, fauxText } from "@earendil-works/pi-ai";
 import {
 	type AgentSession,
 	type CompactionEntry,
 	createAgentSessionFromServices,
 	createAgentSessionServices,
+	DEFAULT_COMPACTION_SETTINGS,
 	defineTool,
+	type ExtensionFactory,
 	type ExtensionUIContext,
+	getLatestCompactionEntry,
 	type SessionEntry,
 	SessionManager,
 	SettingsManager,
 } from "@earendil-works/pi-coding-agent";
 import { Type } from "typebox";
-import providerCompaction from "../src/index.ts";
 import { SETTINGS_FILE_NAME } from "../src/settings/config-files.ts";
 import type { Account } from "./account.ts";
 import type { Arm } from "./arms.ts";
 import type { Bill, Budget } from "./budget.ts";
-import { FILE_TOOL } from "./conversation.ts";
+import { FILE_TOOL, userMessage } from "./conversation.ts";
+import type { PastMessage } from "./excerpt.ts";
 
 /** What every session of one evaluation shares. */
 export interface Bench {
 	account: Account;
 	budget: Budget;
+	extension: ExtensionFactory;
 	/** A folder that is removed afterwards. */
 	scratch: string;
 	progress(step: string): void;
 }
 
 const KEEP_RECENT_TOKENS = 200;
+const COMPACTION = { ...DEFAULT_COMPACTION_SETTINGS, enabled: false, keepRecentTokens: KEEP_RECENT_TOKENS };
 /** Enough for one search a question, and an end to a model that searches for ever. */
 const MAX_REPLIES = 60;
-const ACKNOWLEDGE = 'Call no tool, and reply with "Noted." alone.';
+/** How far above the context to put Pi's threshold, so that the extension finds it near and the next turns stay below. */
+const HEADROOM = { share: 0.2, most: 15_000 };
+const ACKNOWLEDGE = 'For this one reply, call no tool and say "Noted." alone.';
 /** It is longer than the kept tail, so every compaction cuts just before it. */
-const TAIL = `${"Nothing in this paragraph matters to the review. ".repeat(KEEP_RECENT_TOKENS / 10)}${ACKNOWLEDGE}`;
+const TAIL = `${"Nothing in this paragraph matters to the work. ".repeat(KEEP_RECENT_TOKENS / 10)}${ACKNOWLEDGE}`;
 
-/** Providers refuse a history of calls to a tool that is not declared. */
+/** Some providers refuse a history of tool calls unless a tool is declared. */
 const fileTool = defineTool({
 	name: FILE_TOOL,
 	label: FILE_TOOL,
@@ -45,7 +52,7 @@ const fileTool = defineTool({
 	execute: async () => ({ content: [fauxText("The snapshot is no longer mounted.")], details: {} }),
 });
 
-/** The real Pi in a folder of its own, with no tool that can read or change a file. One is open at a time. */
+/** The real Pi in a folder of its own, with no tool that can read or change a file. */
 export class ScratchSession {
 	/** What the extension has told the user. */
 	readonly notices: string[] = [];
@@ -53,11 +60,13 @@ export class ScratchSession {
 	status = "";
 	readonly #bench: Bench;
 	readonly #pi: AgentSession;
+	readonly #hasExtension: boolean;
 	#replies = 0;
 
-	private constructor(bench: Bench, pi: AgentSession) {
+	private constructor(bench: Bench, pi: AgentSession, hasExtension: boolean) {
 		this.#bench = bench;
 		this.#pi = pi;
+		this.#hasExtension = hasExtension;
 	}
 
 	/** Runs `work` in a new session, or in the one that `file` holds, and closes it. */
@@ -67,7 +76,7 @@ export class ScratchSession {
 		work: (session: ScratchSession) => Promise<Result>,
 	): Promise<Result> {
 		const pi = await startPi(bench, settings, file);
-		const session = new ScratchSession(bench, pi);
+		const session = new ScratchSession(bench, pi, settings !== undefined);
 		const abort = (): void => void pi.abort();
 		bench.budget.signal.addEventListener("abort", abort);
 		try {
@@ -101,11 +110,13 @@ export class ScratchSession {
 
 	/** A real first turn puts Pi's system prompt where it belongs, and finds a bad login while that is cheap. */
 	async begin(): Promise<void> {
-		await this.ask(`We are going to review the configuration of our services, one by one. ${ACKNOWLEDGE}`);
+		await this.ask(`This only checks the connection. ${ACKNOWLEDGE}`);
 	}
 
 	/** Adds history without asking the model for it, so that every arm gets the same. */
-	append(messages: Message[]): void {
+	append(messages: PastMessage[]): void {
+		// Some providers refuse two replies in a row.
+		if (messages[0]?.role === "assistant") this.#pi.sessionManager.appendMessage(userMessage("Go on."));
 		for (const message of messages) this.#pi.sessionManager.appendMessage(message);
 		this.#pi.refreshContext();
 	}
@@ -120,15 +131,30 @@ export class ScratchSession {
 		return contentText(reply.content);
 	}
 
-	/** Two real turns come first, so that the compaction finds the provider's cache as it would in daily use. */
+	/**
+	 * Compacts as daily use does. The first turn fills the provider's cache and shows the context's size. The second
+	 * comes close to Pi's threshold, so the extension starts in the background. The third is the tail that is kept.
+	 */
 	async compact(): Promise<{ entry: CompactionEntry; elapsedMs: number; dollars: number }> {
+		const newest = (): CompactionEntry | null => getLatestCompactionEntry(this.branch);
+		const previous = newest();
 		await this.ask(`That is all for now. ${ACKNOWLEDGE}`);
-		await this.ask(TAIL);
 		const [start, before] = [performance.now(), this.bill.dollars];
-		await this.#spend(() => this.#pi.compact());
-		const entry = this.branch.findLast((candidate) => candidate.type === "compaction");
-		if (!entry) throw new Error("Pi saved no compaction");
+		if (this.#hasExtension) this.#bringThresholdNear();
+		await this.ask(`Still nothing to do. ${ACKNOWLEDGE}`);
+		await this.ask(TAIL);
+		if (newest() === previous) await this.#spend(() => this.#pi.compact());
+		this.#pi.settingsManager.applyOverrides({ compaction: COMPACTION });
+		const entry = newest();
+		if (!entry || entry === previous) throw new Error("Pi saved no compaction");
 		return { entry, elapsedMs: performance.now() - start, dollars: this.bill.dollars - before };
+	}
+
+	#bringThresholdNear(): void {
+		const context = this.#pi.getContextUsage()?.tokens ?? 0;
+		const threshold = context + Math.min(HEADROOM.most, context * HEADROOM.share);
+		const reserveTokens = Math.max(0, Math.round(this.#bench.account.model.contextWindow - threshold));
+		this.#pi.settingsManager.applyOverrides({ compaction: { enabled: true, reserveTokens } });
 	}
 
 	async #spend(action: () => Promise<unknown>): Promise<void> {
@@ -165,7 +191,11 @@ export class ScratchSession {
 	}
 }
 
-async function startPi({ account, scratch }: Bench, settings: Arm["settings"], file?: string): Promise<AgentSession> {
+async function startPi(
+	{ account, extension, scratch }: Bench,
+	settings: Arm["settings"],
+	file?: string,
+): Promise<AgentSession> {
 	const agentDir = mkdtempSync(join(scratch, "session-"));
 	// The extension reads its settings, and keeps what it learns about a route, in this folder.
 	process.env.PI_CODING_AGENT_DIR = agentDir;
@@ -180,10 +210,10 @@ async function startPi({ account, scratch }: Bench, settings: Arm["settings"], f
 		settingsManager: SettingsManager.inMemory({
 			...account.settings,
 			cacheWarming: "off",
-			compaction: { enabled: false, keepRecentTokens: KEEP_RECENT_TOKENS },
+			compaction: COMPACTION,
 		}),
 		resourceLoaderOptions: {
-			extensionFactories: settings ? [providerCompaction] : [],
+			extensionFactories: settings ? [extension] : [],
 			noExtensions: true,
 			noSkills: true,
 			noPromptTemplates: true,

@@ -1,5 +1,6 @@
-import { randomSource } from "../scripts/random.ts";
+import { randomSource, shuffled } from "../scripts/random.ts";
 import { SEARCH_PROMPT } from "./quiz.ts";
+import { OPENINGS, QUESTIONS_PER_KIND, SESSION_KINDS } from "./session-quiz.ts";
 
 interface Line {
 	role: string;
@@ -31,8 +32,17 @@ export interface Character {
 	unpromptedSearches: number;
 }
 
-const STATEMENT =
-	/(?<changed>changed )?(?<subject>\w+\.\w+) = (?<value>v\w{6})|use (?<ruleValue>v\w{6}) as the (?<rule>[\w ]+),/g;
+/** What the model can know: a made-up setting, a made-up rule, or in any other text the word that ends a phrase. */
+const STATEMENT = new RegExp(
+	[
+		/(?<changed>changed )?(?<subject>\w+\.\w+) = (?<value>v\w{6})/,
+		/use (?<value>v\w{6}) as the (?<subject>[\w ]+),/,
+		/\b(?<subject>[a-z]{9,20} [a-z]+ [a-z]+) (?<value>[a-z]+)\b/,
+	]
+		.map(({ source }) => source)
+		.join("|"),
+	"g",
+);
 const SECTIONS = ["Constraints & Preferences", "Progress", "Key Decisions", "Next Steps", "Critical Context"];
 const SEARCHES_AT_ONCE = 8;
 
@@ -40,7 +50,7 @@ const SEARCHES_AT_ONCE = 8;
 export function scriptModel(provider: ScriptedProvider, character: Character): void {
 	provider.remember = (lines) => condense(lines, character.checkpoint);
 	provider.respond = (request) => {
-		if (request.kind === "turn") return answerQuiz(request, character);
+		if (request.kind === "turn") return takePart(request.lines) ?? answerQuiz(request, character);
 		if (request.kind !== "summary" && request.kind !== "transcript") return undefined;
 		const rest = SECTIONS.map((name) => `## ${name}\nNone.`);
 		return { text: [`## Goal\nA review.\n${condense(request.lines, character.summary)}`, ...rest].join("\n\n") };
@@ -51,9 +61,8 @@ export function scriptModel(provider: ScriptedProvider, character: Character): v
 function read(lines: Line[]): Map<string, { value: string; text: string }> {
 	const known = new Map<string, { value: string; text: string }>();
 	for (const { 0: text, groups = {} } of lines.flatMap((line) => [...line.text.matchAll(STATEMENT)])) {
-		const subject = groups.subject ?? groups.rule ?? "";
-		if (groups.changed || !known.has(subject))
-			known.set(subject, { value: groups.value ?? groups.ruleValue ?? "", text });
+		const { changed, subject = "", value = "" } = groups;
+		if (changed || !known.has(subject)) known.set(subject, { value, text });
 	}
 	return known;
 }
@@ -62,6 +71,37 @@ function read(lines: Line[]): Map<string, { value: string; text: string }> {
 function condense(lines: Line[], share: number): string {
 	const isKept = (subject: string): boolean => (subject.startsWith("release.") ? 0 : randomSource(subject)()) < share;
 	return [...read(lines)].flatMap(([subject, { text }]) => (isKept(subject) ? [text] : [])).join("\n");
+}
+
+/** Writes, answers or marks the questions on a user's conversation, if the last prompt asks for that. */
+function takePart(lines: Line[]): Reply | undefined {
+	const prompt = lines.findLast(({ role }) => role === "user")?.text ?? "";
+	const items = (): string[] => prompt.match(/(?<=^\d+\. ).+/gm) ?? [];
+	const keyed = (values: unknown[]): Reply => ({
+		text: JSON.stringify(Object.fromEntries(values.map((value, index) => [index + 1, value]))),
+	});
+	if (prompt.startsWith(OPENINGS.writing)) return { text: JSON.stringify(writeQuestions(prompt)) };
+	if (prompt.startsWith(OPENINGS.marking)) {
+		const answers: { expected: string; given: unknown }[] = items().map((item) => JSON.parse(item));
+		return keyed(answers.map(({ expected, given }) => Number(given === expected)));
+	}
+	if (!prompt.includes(OPENINGS.answering)) return undefined;
+	const known = read(lines.filter(({ text }) => text !== prompt));
+	return keyed(items().map((item) => known.get(/<(.+)>/.exec(item)?.[1] ?? "")?.value ?? null));
+}
+
+/** It cannot tell one kind from another, so it deals the statements out among them. */
+function writeQuestions(prompt: string): object[] {
+	const [earlier = "", later = ""] = prompt.split("</earlier-part>");
+	const stillInView = read([{ role: "user", text: later }]);
+	const statements = [...read([{ role: "user", text: earlier }])].filter(([subject]) => !stillInView.has(subject));
+	return shuffled(randomSource("questions"), statements)
+		.slice(0, SESSION_KINDS.length * QUESTIONS_PER_KIND)
+		.map(([subject, { value }], index) => ({
+			kind: SESSION_KINDS[index % SESSION_KINDS.length],
+			question: `What goes with <${subject}>?`,
+			answer: value,
+		}));
 }
 
 function answerQuiz({ lines, tools }: Request, { unpromptedSearches }: Character): Reply {

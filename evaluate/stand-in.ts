@@ -1,3 +1,4 @@
+import type { ExtensionFactory } from "@earendil-works/pi-coding-agent";
 import { type ScriptedProvider, scriptModel } from "./stand-in-model.ts";
 
 const WINDOW = 1_000_000;
@@ -8,7 +9,7 @@ interface Home {
 }
 
 /** Starts the tests' emulator, and makes a scratch home that knows no other provider this process's own. */
-export async function startStandIn(): Promise<void> {
+export async function startStandIn(): Promise<ExtensionFactory> {
 	// By URL, which keeps the tests' unannotated code out of the type check.
 	const fromTests = (path: string): string => new URL(`../test/${path}`, import.meta.url).href;
 	const { Emulator } = await import(fromTests("emulator/index.ts"));
@@ -22,4 +23,5 @@ export async function startStandIn(): Promise<void> {
 	const { env } = home;
 	for (const name of Object.keys(process.env)) delete process.env[name];
 	Object.assign(process.env, env);
+	return (await import("../src/index.ts")).default;
 }

@@ -1,52 +1,12 @@
 import assert from "node:assert/strict";
-import { spawn } from "node:child_process";
-import { once } from "node:events";
-import { mkdirSync, readdirSync, readFileSync, rmSync } from "node:fs";
+import { readdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
-import { makeConversation } from "../../evaluate/conversation.ts";
-import { readOptions } from "../../evaluate/options.ts";
-import { readAnswers, score } from "../../evaluate/quiz.ts";
-import { scriptModel } from "../../evaluate/stand-in-model.ts";
-import { CHECKOUT, startHome } from "../support/cli.ts";
+import { filesIn, OPENAI, outcomeOf, rightIn, startUser as startAnyUser } from "../support/evaluate.ts";
 import { until } from "../support/until.ts";
 
-const SMALL = ["--runs", "1", "--tokens", "12000"];
-const OPENAI = ["--model", "openai/gpt-6.2-sol"];
-const ORDINARY = { summary: 0.25, checkpoint: 0.5, unpromptedSearches: 4 };
-
-/** A user's home, whose every provider is an emulator with a scripted model. */
-async function startUser(t, { character = ORDINARY, ...options } = {}) {
-	const { home, emulator } = await startHome(t, { window: 272_000, ...options });
-	scriptModel(emulator, character);
-	const [temporary, json] = [join(home.root, "tmp"), join(home.root, "results.json")];
-	mkdirSync(temporary);
-
-	function start(args, { input = "", env = {} } = {}) {
-		const command = ["evaluate/main.ts", ...SMALL, "--json", json, ...args];
-		const child = spawn(process.execPath, command, { cwd: CHECKOUT, env: { ...home.env, ...env } });
-		t.after(() => child.kill("SIGKILL"));
-		if (input !== null) child.stdin.end(input);
-		const output = { stdout: "", stderr: "" };
-		for (const name of ["stdout", "stderr"]) child[name].on("data", (data) => (output[name] += data));
-		const ended = once(child, "close").then(([code]) => {
-			const saved = output.stdout ? readFileSync(json, "utf8") : "null";
-			assert.doesNotMatch(output.stdout + output.stderr + saved, /s3cret/);
-			return { code, ...output, results: JSON.parse(saved) };
-		});
-		return { child, output, ended };
-	}
-	return { home, emulator, temporary, start, evaluate: (...args) => start(...args).ended };
-}
-
-const outcomeOf = (results, arm) => results.samples.find((sample) => sample.arm === arm).outcome;
-const rightIn = (results, arm, kind = "all") => outcomeOf(results, arm).unprompted.score[kind].right;
+const startUser = (t, options = {}) => startAnyUser(t, { always: ["--runs", "1", "--tokens", "12000"], ...options });
 const liveResults = ({ liveTest }) => liveTest.map(({ result }) => result);
-
-function filesIn(directory) {
-	const files = readdirSync(directory, { recursive: true, withFileTypes: true }).filter((entry) => entry.isFile());
-	return files.map(({ parentPath, name }) => [name, readFileSync(join(parentPath, name), "utf8")]);
-}
 
 test("--stand-in says what it is, tells the arms apart, and leaves the user's provider alone", async (t) => {
 	const { emulator, evaluate } = await startUser(t);
@@ -74,10 +34,11 @@ test("--stand-in says what it is, tells the arms apart, and leaves the user's pr
 	const haveCheckpoints = (arm) => compactions(arm).map(({ checkpointTokens }) => checkpointTokens > 0);
 	assert.deepEqual(haveCheckpoints("summary"), [false, false]);
 	assert.deepEqual(haveCheckpoints("checkpoint"), [true, true]);
+	assert.doesNotMatch(stdout, /not compacted in the background/);
 	assert.ok(compactions("summary by gpt-6-luna")[0].dollars < compactions("summary")[0].dollars);
 	assert.match(stdout, /- checkpoint by gpt-6-luna is not applicable: on this route gpt-6.2-sol makes its own/);
 	assert.deepEqual(liveResults(results), ["passed", "passed", "passed"]);
-	assert.match(stderr, /\[7\/8\] summary by gpt-6-luna, seed 1: compaction 2 of 2/);
+	assert.match(stderr, /\[7\/8\] summary by gpt-6-luna: compaction 2 of 2/);
 });
 
 test("a forgetful model scores low, and fails the live test", async (t) => {
@@ -229,50 +190,4 @@ test("a run that cannot work is refused before anything is sent", async (t) => {
 		assert.equal(code, 2);
 	}
 	assert.deepEqual(emulator.exchanges, []);
-});
-
-test("a malformed option is named", () => {
-	assert.throws(() => readOptions([]), /Give --model/);
-	for (const [name, value] of [
-		["--runs", "0"],
-		["--tokens", "60k"],
-		["--max-cost", "2,50"],
-		["--max-cost", ""],
-		["--json", CHECKOUT],
-	]) {
-		assert.throws(() => readOptions([...OPENAI, name, value]), new RegExp(`${name} must`));
-	}
-	assert.throws(() => readOptions([...OPENAI, "--json", join(CHECKOUT, "missing", "results.json")]), /ENOENT/);
-});
-
-test("a seed fixes the conversation, in which each answer stands once and where its kind says", () => {
-	for (const tokens of [12_000, 60_000]) {
-		const { halves, questions } = makeConversation(7, tokens);
-		assert.deepEqual(makeConversation(7, tokens).questions, questions);
-		assert.notDeepEqual(makeConversation(8, tokens).questions, questions);
-		const messages = halves.flatMap((half, index) =>
-			half.map(({ role, content }) => ({ role, half: index, text: content[0]?.text ?? String(content) })),
-		);
-		const size = messages.reduce((sum, { text }) => sum + text.length / 4, 0);
-		assert.ok(Math.abs(size / tokens - 1) < 0.1, `${size} is about ${tokens}`);
-		assert.equal(new Set(questions.map(({ subject }) => subject)).size, 48);
-
-		for (const { kind, subject, answer } of questions) {
-			const [holder, ...others] = messages.filter(({ text }) => text.includes(answer));
-			assert.deepEqual(others, []);
-			assert.equal(holder.role, kind === "rule" ? "user" : "toolResult");
-			if (kind === "superseded") assert.ok(messages.find(({ text }) => text.includes(subject)).half < holder.half);
-			else if (kind !== "rule")
-				assert.ok(holder.text.indexOf(answer) > 2000 && holder.half === Number(kind === "late"));
-		}
-	}
-});
-
-test("only an exact answer scores, whatever surrounds the object", () => {
-	const questions = ["a", "b", "c", "d"].map((subject) => ({ kind: "late", subject, answer: `v${subject}` }));
-	const reply =
-		'I had {"a": "old"}. Now:\n```json\n{\n "a": "va", "b": "vb or vx", "c": null, "d": "VD",\n}\n```\nDone {.}';
-	assert.deepEqual(score(questions, readAnswers(reply)).all, { right: 1, asked: 4 });
-	assert.equal(readAnswers("I cannot tell."), undefined);
-	assert.equal(readAnswers('{"a": "va", "b": "v').get("a"), "va");
 });
