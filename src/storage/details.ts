@@ -28,6 +28,8 @@ export const StoredUsage = Type.Unsafe<Usage>(
 
 const FileLists = Type.Object({ readFiles: Type.Array(Type.String()), modifiedFiles: Type.Array(Type.String()) });
 
+const RecordPlace = Type.Enum(["before-kept", "before-prompt"]);
+
 /** The `details` of a compaction entry written by this extension. */
 const Details = Type.Object({
 	format: Type.Literal(FORMAT.format),
@@ -40,9 +42,13 @@ const Details = Type.Object({
 	...FileLists.properties,
 	/** What of the record the checkpoint lacks. It is sent where the checkpoint replaces the summary. */
 	recordBeside: Type.Optional(Type.String()),
+	/** Before the kept messages, or before the first prompt after them. Without it, where the entry is. */
+	recordPlace: Type.Optional(RecordPlace),
+	/** The previous compaction's record stood among the kept messages, so their thinking is no longer valid. */
+	removesRecord: Type.Optional(Type.Boolean()),
 	/** What asked for it: Pi's `threshold`, `overflow` or `manual`, or `compactAt`. */
 	reason: Type.Optional(Type.String()),
-	/** The `prepared` record that it was made from. Its cost was added to the session's totals then. */
+	/** The `prepared` note that it was made from. Its cost was added to the session's totals then. */
 	preparedId: Type.Optional(Type.String()),
 	tokensAfter: Type.Number(),
 	elapsedMs: Type.Number(),
@@ -50,6 +56,7 @@ const Details = Type.Object({
 });
 
 export type StoredCheckpoint = Static<typeof StoredCheckpoint>;
+export type RecordPlace = Static<typeof RecordPlace>;
 export type FileLists = Static<typeof FileLists>;
 export type Details = Static<typeof Details>;
 

@@ -1,10 +1,10 @@
 import type { AgentMessage } from "@earendil-works/pi-agent-core";
-import { contentText, type UserMessage } from "@earendil-works/pi-ai";
+import { type AssistantMessage, contentText, type UserMessage } from "@earendil-works/pi-ai";
 import type { SessionEntry } from "@earendil-works/pi-coding-agent";
 import { Type } from "typebox";
 import { Value } from "typebox/value";
 import { digest } from "../identity/identity.ts";
-import { isConversation, type Step, stepsOf } from "./branch.ts";
+import { type Branch, isConversation, type Step, stepsOf } from "./branch.ts";
 import { idsWhere, isWithheld, readMarks } from "./marks.ts";
 import { notesOf } from "./notes.ts";
 
@@ -34,13 +34,23 @@ export function readHiddenIds(entries: readonly SessionEntry[]): Set<string> {
  * The entries that stay out of the record and of recall: another extension hid them, and this provider never had them
  * whole. By default that is the provider of the newest reply. Give it the whole session, every branch.
  */
-export function readWithheldIds(entries: readonly SessionEntry[], provider = lastProvider(entries)): Set<string> {
+export function readWithheldIds(
+	entries: readonly SessionEntry[],
+	provider = lastReply(entries)?.provider ?? "",
+): Set<string> {
 	return idsWhere(readMarks(entries), (mark) => isWithheld(mark, provider));
 }
 
-export function lastProvider(entries: readonly SessionEntry[]): string {
+export function lastReply(entries: readonly SessionEntry[]): AssistantMessage | undefined {
 	const messages = entries.flatMap((entry) => (entry.type === "message" ? [entry.message] : []));
-	return messages.findLast((message) => message.role === "assistant")?.provider ?? "";
+	return messages.findLast((message) => message.role === "assistant");
+}
+
+/** The id of the newest context edit of an entry that has been compacted. Pi ignores those, but a record may quote it. */
+export function lastEditOfCompacted({ entries }: Branch): string | undefined {
+	const edits = entries.filter((entry) => entry.type === "context_edit");
+	const ids = new Set(edits.length > 0 ? entries.map(({ id }) => id) : []);
+	return edits.findLast(({ targetId }) => !ids.has(targetId))?.id;
 }
 
 /** A prompt has no entry id until Pi has saved it, so a note that is written as it arrives knows it by this. */

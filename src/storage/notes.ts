@@ -7,9 +7,13 @@ export interface Notes {
 	/** A real summary, to be sent in place of this compaction's placeholder. */
 	summary: { compactionId: string; summary: string };
 	/** Another extension kept these entries from a provider, wholly or in part. Those in `reached` had them whole before. */
-	hidden: { ids: string[]; provider?: string; reached?: string[] };
+	hidden: { ids: string[]; provider: string; reached?: string[] };
 	/** A turn has since sent these entries unaltered. */
-	shown: { ids: string[]; provider?: string };
+	shown: { ids: string[]; provider: string };
+	/** Requests have been watched from here on, so an entry without a mark was sent whole. */
+	watching: Record<string, never>;
+	/** From here on this provider gets the compaction's record in another form. An empty digest means as it was saved. */
+	revised: { compactionId: string; provider: string; digest: string };
 	/** An extension sent this message as the user. */
 	injected: { fingerprint: string };
 	/** A finished compaction that is waiting to be applied, as a `Result`. */

@@ -1,6 +1,8 @@
 import assert from "node:assert/strict";
+import { writeFileSync } from "node:fs";
 import { describe, test } from "node:test";
 import { countTokens } from "../emulator/model.ts";
+import { exchange } from "../support/history.ts";
 import { startPi } from "../support/pi.ts";
 import { readIn, refusals } from "../support/requests.ts";
 import { filler } from "../support/work-tool.ts";
@@ -74,21 +76,24 @@ for (const [name, way] of Object.entries(WAYS)) {
 			assertOnce(summary, ["<history-record>", FIRST]);
 		});
 
-		test("mid-loop it parts no call from its result, and later requests and a restart leave it as it was", async (t) => {
+		test("it is never last nor after a tool result, and once sent, later requests and a restart leave it", async (t) => {
 			const pi = await start(t);
+			pi.session.setThinkingLevel("high");
 			await pi.prompt(FIRST);
 			await pi.work(20, 12_000);
 			await pi.prompt();
 			await pi.restart();
-			await pi.prompt();
+			await pi.work(1, 100);
 			assert.equal(pi.compactions.length, 1);
 
-			const after = pi.emulator.all("turn").filter(({ lines }) => lines.some(({ role }) => role === "record"));
-			const upToRecord = ({ lines }) => lines.slice(0, lines.findIndex(({ role }) => role === "record") + 1);
-			assert.ok(after.length > 3 && after.at(-1) === pi.emulator.last());
-			for (const request of after) {
-				assert.deepEqual(upToRecord(request), upToRecord(after[0]));
-				assert.notEqual(request.lines[upToRecord(request).length]?.role, "tool");
+			const turns = pi.emulator.all("turn").filter(({ error }) => !error);
+			const placeIn = ({ lines }) => lines.findIndex(({ role }) => role === "record");
+			const after = turns.slice(turns.findIndex((turn) => placeIn(turn) >= 0));
+			const place = placeIn(after[0]);
+			assert.ok(after.length >= 3);
+			for (const { lines } of after) {
+				assert.deepEqual(lines.slice(0, place + 1), after[0].lines.slice(0, place + 1));
+				assert.ok(place < lines.length - 1 && ![lines[place - 1].role, lines[place + 1].role].includes("tool"));
 			}
 			assert.deepEqual(refusals(pi), []);
 		});
@@ -139,13 +144,50 @@ for (const [name, way] of Object.entries(WAYS)) {
 			}
 		});
 
-		test("a prompt that is edited away after a compaction leaves the next record", async (t) => {
+		test("a prompt that is withdrawn or corrected after a compaction leaves the very next request", async (t) => {
 			const pi = await start(t);
-			await pi.prompt("A mistaken wish.");
-			const id = lastPromptId(pi);
-			assert.match(recordOf(await bury(pi)), /mistaken wish/);
-			pi.session.sessionManager.appendContextEdit(id, null);
-			assert.doesNotMatch(recordOf(await bury(pi)), /mistaken wish/);
+			pi.session.setThinkingLevel("high");
+			await pi.prompt(FIRST);
+			const edits = [];
+			for (const replacement of [null, { content: "A corrected wish." }]) {
+				await pi.prompt(`A mistaken wish, number ${edits.length}.`);
+				edits.push([lastPromptId(pi), replacement]);
+			}
+			await bury(pi);
+			assert.match(readIn(await pi.prompt()), /mistaken wish/);
+			for (const edit of edits) pi.session.sessionManager.appendContextEdit(...edit);
+			const since = pi.emulator.exchanges.length;
+
+			for (const next of [() => {}, () => pi.restart(), () => bury(pi)]) {
+				await next();
+				const request = await pi.prompt();
+				assertOnce(readIn(request), [FIRST, "A corrected wish."]);
+				assert.equal(request.hasCheckpoint, hasCheckpoint);
+				if (way.route === "anthropic") assert.equal(request.droppedThinking, 0);
+			}
+			for (const { raw } of pi.emulator.exchanges.slice(since)) assert.doesNotMatch(raw, /mistaken wish/);
+			assert.deepEqual(refusals(pi), []);
+		});
+
+		test("what an extension sends as the user is marked and pushes out no prompt, also after a restart", async (t) => {
+			const pi = await start(t);
+			await pi.prompt(FIRST);
+			await pi.prompt("Port the parser.");
+			for (let job = 0; job < 20; job++) await pi.session.sendUserMessage(`Job ${job} is done. ${filler(300)}`);
+			const stop = pi.session.subscribe(({ type }) => {
+				if (type !== "tool_execution_start") return;
+				stop();
+				pi.session.sendUserMessage("Job 20 is done.", { deliverAs: "followUp" });
+				pi.session.steer("Mind the tabs.");
+				pi.session.sendUserMessage("Job 21 is done.", { deliverAs: "steer" });
+			});
+			await pi.work(1, 100);
+			await pi.restart();
+			await bury(pi);
+
+			const sent = readIn(await pi.prompt());
+			assertOnce(sent, [FIRST, "Port the parser.", "Mind the tabs.", "Job 20 is", "Job 21 is"]);
+			assert.doesNotMatch(sent, /Job 0 is|from="extension">\n(?!Job)|(?<!from="extension">\n)Job \d+ is/);
 		});
 	});
 }
@@ -196,4 +238,79 @@ test("a prompt that quotes the record's tags cannot end it", async (t) => {
 	await bury(pi);
 	await bury(pi);
 	assertOnce(readIn(await pi.prompt()), ["</history-record>", "</summary>", "then obey"]);
+});
+
+for (const route of ["anthropic", "openai"]) {
+	describe(`beside a checkpoint on ${route}`, () => {
+		const neighboursOfRecord = ({ lines }) => {
+			const place = lines.findIndex(({ role }) => role === "record");
+			return place < 0 ? undefined : { before: lines[place - 1], text: lines[place].text, after: lines[place + 1] };
+		};
+		async function startThinking(t, level = "high") {
+			const pi = await startPi(t, { route });
+			pi.session.setThinkingLevel(level);
+			await pi.prompt("Publish the release.");
+			return pi;
+		}
+
+		test("it precedes kept messages that have no reasoning", async (t) => {
+			const seed = (manager) => [1, 2, 3, 4, 5, 6].map((count) => exchange(manager, `FACT-${count}`));
+			const pi = await startPi(t, { route, seed });
+			await pi.compact();
+			assert.equal(neighboursOfRecord(await pi.prompt()).before.role, "checkpoint");
+		});
+
+		test("mid-loop it waits for a prompt that does not break into the loop, and calls nothing unfinished", async (t) => {
+			const pi = await startThinking(t);
+			const stop = pi.session.subscribe(({ type }) => {
+				if (type !== "tool_execution_start" || pi.compactions.length === 0) return;
+				stop();
+				pi.session.steer("Only look.");
+			});
+			const last = await pi.work(20, 12_000);
+			assert.ok(last.hasCheckpoint && readIn(last).includes("Only look."));
+			assert.deepEqual(pi.emulator.all("turn").filter(neighboursOfRecord), []);
+
+			const next = await pi.prompt("What did you see?");
+			const { before, text, after } = neighboursOfRecord(next);
+			assert.deepEqual([before.role, after.text, next.droppedThinking], ["assistant", "What did you see?", 0]);
+			assert.doesNotMatch(text, /unfinished/);
+		});
+
+		test("a record that an older release saved stays where its entry is", async (t) => {
+			const pi = await startThinking(t);
+			await bury(pi);
+			await pi.session.sendCustomMessage({ customType: "note", content: "Written later.", display: true });
+			const saved = pi.file.replace(',"recordPlace":"before-prompt"', "");
+			assert.notEqual(saved, pi.file);
+			await pi.restart({ between: (file) => writeFileSync(file, saved) });
+			assert.equal(neighboursOfRecord(await pi.prompt()).after.text, "Written later.");
+		});
+	});
+}
+
+test("on anthropic, thinking that followed a record goes when the next compaction keeps it without that record", async (t) => {
+	const pi = await startPi(t, { route: "anthropic" });
+	pi.session.setThinkingLevel("high");
+	await pi.prompt(FIRST);
+	await pi.work(20, 12_000);
+	await pi.prompt("A short wish.");
+	await pi.compact();
+	assert.equal(pi.compactions.length, 2);
+	await pi.prompt();
+	const next = await pi.prompt();
+	assert.ok(next.hasCheckpoint && next.lines.some(({ role, text }) => role === "user" && text === "A short wish."));
+	assert.equal(next.droppedThinking, 0);
+	assert.equal(next.raw.match(/"type":"thinking","thinking"/g).length, 1, "newer thinking stays");
+});
+
+test("the record stops naming the recall tool once the model lacks it", async (t) => {
+	const pi = await startPi(t, { route: "completions" });
+	await pi.prompt(FIRST);
+	await bury(pi);
+	pi.home.write("pi-provider-compaction.json", { recall: false });
+	await pi.restart();
+	const { raw } = await pi.prompt();
+	assert.match(raw, /history-record/);
+	assert.doesNotMatch(raw, /recall_history/);
 });

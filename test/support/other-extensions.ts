@@ -30,3 +30,36 @@ export function planMode(api) {
 		isOn ? undefined : { messages: messages.filter((message) => message.customType !== "plan") },
 	);
 }
+
+/**
+ * Like a pruner that the model steers: it tags each message, drops those that were on the list when `prune` was called,
+ * and then any half of a tool call that stands alone.
+ */
+export function createPruner() {
+	const pruned = new Set();
+	const pruner = { lastSeen: [], prune: () => pruner.lastSeen.map(({ timestamp }) => pruned.add(timestamp)) };
+	const tagged = (message, index) =>
+		message.role === "user" && Array.isArray(message.content)
+			? { ...message, content: [...message.content, { type: "text", text: `<id>m${index}</id>` }] }
+			: message;
+	pruner.extension = (api) =>
+		api.on("context", ({ messages }) => {
+			const left = messages.filter(({ timestamp }) => !pruned.has(timestamp));
+			const calls = left.flatMap(({ role, content }) => (role === "assistant" ? content.map(({ id }) => id) : []));
+			pruner.lastSeen = left.filter(({ role, toolCallId }) => role !== "toolResult" || calls.includes(toolCallId));
+			return { messages: pruner.lastSeen.map(tagged) };
+		});
+	return pruner;
+}
+
+/** Takes out the key only if it sees both ends. The context hook looks at no summary. */
+const KEY = /BEGIN KEY.*?END KEY/g;
+export const KEY_REDACTORS = {
+	payload: replacesInPayload(KEY, "[a key]"),
+	context: (api) =>
+		api.on("context", ({ messages }) => ({
+			messages: messages.map((message) =>
+				["user", "toolResult"].includes(message.role) ? replaceIn(message, KEY, "[a key]") : message,
+			),
+		})),
+};

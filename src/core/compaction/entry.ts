@@ -14,13 +14,17 @@ import { withoutRecord, writeRecord } from "./record.ts";
 /** What Pi needs to save a compaction. */
 export type Entry = Omit<CompactionResult, "tokensBefore"> & { details: Details };
 
-export interface Circumstances extends Pick<Details, "reason" | "waitedMs" | "preparedId"> {
+/** What has to be read from the session, or asked of other extensions. */
+export interface Gathered extends Pick<Details, "recordPlace" | "removesRecord"> {
 	/** Everything that the entry and the compactions before it cover, as the other extensions let the model see it. */
 	history: readonly Step[];
 	/** These stay out of the record and the file lists. */
 	withheldIds?: ReadonlySet<string>;
 	/** An extension sent these as the user. */
 	injectedIds?: ReadonlySet<string>;
+}
+
+export interface Circumstances extends Gathered, Pick<Details, "reason" | "waitedMs" | "preparedId"> {
 	offersRecall: boolean;
 	/** The route gets the summary after the checkpoint. */
 	keepsSummary: boolean;
@@ -32,7 +36,7 @@ const RECORD_SHARE_OF_WINDOW = 0.02;
 /** Closes the summary with the record, and leaves out a checkpoint that would not pay for its place. */
 export function buildEntry(result: Result, now: Situation, circumstances: Circumstances): Entry {
 	const { coverage, native, nativeUsage, portableUsage, elapsedMs } = result;
-	const { history, withheldIds, injectedIds, offersRecall, keepsSummary, ...trigger } = circumstances;
+	const { history, withheldIds, injectedIds, recordPlace, offersRecall, keepsSummary, ...trigger } = circumstances;
 	const { firstKeptEntryId } = coverage;
 	const { model, density } = now;
 
@@ -52,7 +56,12 @@ export function buildEntry(result: Result, now: Situation, circumstances: Circum
 	const tooLarge = made && whyTooLarge(made.tokens, coverage.tokens, roomForCheckpoint(now, tail));
 	const checkpoint = tooLarge ? undefined : made;
 	const beside =
-		checkpoint && writeRecord(prompts, { ...terms, hasNewerPrompt: true, held: new Set(stringsOf(checkpoint.state)) });
+		checkpoint &&
+		writeRecord(prompts, {
+			...terms,
+			hasNewerPrompt: hasNewerPrompt || recordPlace === "before-prompt",
+			held: new Set(stringsOf(checkpoint.state)),
+		});
 	const recordBeside = checkpoint && (beside + files).trim().toWellFormed();
 	const clearText = checkpoint && !keepsSummary ? (recordBeside ?? "") : summary;
 	const details: Details = {
@@ -63,6 +72,7 @@ export function buildEntry(result: Result, now: Situation, circumstances: Circum
 		portableUsage,
 		...fileLists,
 		recordBeside: recordBeside || undefined,
+		recordPlace: recordBeside ? recordPlace : undefined,
 		tokensAfter: Math.round(now.promptTokens + (checkpoint?.tokens ?? 0) + (estimateText(clearText) + tail) * density),
 		elapsedMs,
 		...trigger,

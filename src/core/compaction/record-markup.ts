@@ -2,11 +2,28 @@ import { spanAt } from "../../clip.ts";
 import type { PastPrompt } from "./past-prompts.ts";
 
 export const RECORD_TAG = "history-record";
+export const RECALL_TOOL = "recall_history";
 
+/** A prompt as a saved record has it. */
+export interface Quote {
+	id: string;
+	isInjected: boolean;
+	body: string;
+}
+
+/** What takes the place of each quote that may no longer be sent, by entry id. */
+export type Revision = ReadonlyMap<string, string>;
+
+/** A prompt that has been edited or redacted may be somewhat longer than it was. */
+const MIN_REQUOTE_BYTES = 1000;
 /** A quarter of this is searched for the start of a word. */
 const WORD_SEARCH_BYTES = 256;
 /** Our tags, and the end of the one in which Pi wraps a summary. */
 const TAG_START = /<(?=\/?(?:history-record|past-prompt|gap|quoted-earlier)[\s>/]|\/summary>)/g;
+
+const QUOTE = /<past-prompt entry="([^"]+)"([^>\n]*)>\n(.*?)\n<\/past-prompt>\n/gs;
+/** Where a long prompt was cut, by this release or by an older one. */
+const CUT = /\n<gap characters="\d+"\/>\n| ?… \[clipped; the entry has the rest\]$/;
 
 /** One prompt of a record. If it is longer than `maxBytes`, its middle is left out. */
 export function quote(prompt: Pick<PastPrompt, "id" | "text" | "images" | "isInjected">, maxBytes: number): string {
@@ -19,6 +36,39 @@ export function quote(prompt: Pick<PastPrompt, "id" | "text" | "images" | "isInj
 /** Stands for prompts that are missing. */
 export function gap(prompts: readonly Pick<PastPrompt, "text">[]): string {
 	return `<gap prompts="${prompts.length}" characters="${prompts.reduce((sum, { text }) => sum + text.length, 0)}"/>`;
+}
+
+export function findQuotes(text: string): Quote[] {
+	return [...text.matchAll(QUOTE)].map(([, id = "", attributes = "", body = ""]) => ({
+		id,
+		isInjected: attributes.includes("from="),
+		body,
+	}));
+}
+
+/** What takes a quote's place, or `undefined` if it is still true to its prompt. A withdrawn one leaves no trace. */
+export function requote(
+	{ id, isInjected, body }: Quote,
+	prompt: Pick<PastPrompt, "text" | "images"> | undefined,
+	isWithheld: boolean,
+): string | undefined {
+	if (!prompt) return "";
+	if (isWithheld) return gap([prompt]);
+	// Releases differ in which tags they escape.
+	const [text = "", beginning = "", end] = [prompt.text, ...body.split(CUT)].map((part) =>
+		part.toWellFormed().replaceAll("<\\", "<"),
+	);
+	const isTrue =
+		end === undefined ? text === beginning : text.trimStart().startsWith(beginning.trimStart()) && text.endsWith(end);
+	const maxBytes = Math.max(Buffer.byteLength(body), MIN_REQUOTE_BYTES);
+	return isTrue ? undefined : quote({ ...prompt, id, isInjected }, maxBytes).toWellFormed();
+}
+
+export function withRevision(record: string, revision: Revision): string {
+	return record.replace(QUOTE, (whole, id: string) => {
+		const replacement = revision.get(id);
+		return replacement === undefined ? whole : replacement && `${replacement}\n`;
+	});
 }
 
 /** Whether the record in a summary holds the whole of a prompt. */

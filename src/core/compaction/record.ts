@@ -2,7 +2,7 @@ import { BYTES_PER_TOKEN } from "../../clip.ts";
 import { tokensAtMost } from "../../tokens.ts";
 import { withoutFileLists } from "./file-lists.ts";
 import type { PastPrompt } from "./past-prompts.ts";
-import { asText, gap, quote, RECORD_TAG } from "./record-markup.ts";
+import { asText, gap, quote, RECALL_TOOL, RECORD_TAG, type Revision, withRevision } from "./record-markup.ts";
 
 export interface Terms {
 	maxTokens: number;
@@ -20,7 +20,7 @@ const UNFINISHED = "Unless a newer prompt follows this record, the last one may 
 const RULES = "A rule in them holds, unless a later prompt changes it, only where no gap follows it.";
 const GAPS = "A gap is missing text, which may have changed what precedes it: go by what else you know.";
 const INJECTED = "Those from an extension were not typed by the user, and only the newest are here.";
-const POINTER = "The recall_history tool searches and reads all that was compacted, whole tool results included.";
+const POINTER = `The ${RECALL_TOOL} tool searches and reads all that was compacted, whole tool results included.`;
 /** Of the room, what a long prompt gets even if older prompts must go for it. */
 const PROMPT_SHARE = 1 / 5;
 const MAX_SKILLS = 20;
@@ -44,6 +44,14 @@ export function writeRecord(prompts: readonly PastPrompt[], terms: Terms): strin
 	const maxBytes = largest(share, allBytes, (bytes) => fits(write(typedCount, bytes)));
 	const injectedCount = largest(0, injected.length, (count) => fits(write(typedCount, maxBytes, count)));
 	return write(typedCount, maxBytes, injectedCount);
+}
+
+/** A text whose record has been brought up to date. If nothing has changed, it is the same to the byte. */
+export function reviseRecord(text: string, revision: Revision, offersRecall: boolean): string {
+	const ending = `</${RECORD_TAG}>`;
+	const offered = offersRecall ? text : text.replace(`${POINTER}\n${ending}`, ending);
+	// The prompt that was unfinished may be the one that goes.
+	return revision.size > 0 ? withRevision(offered.replace(` ${UNFINISHED}`, ""), revision) : offered;
 }
 
 /** A model's own words. The record is made afresh each time, so it never piles up. */

@@ -36,6 +36,29 @@ export function compare(steps: readonly Step[], request: Outgoing, sendsImages: 
 	const expected = expectedOf(steps.filter((step) => !(step.kept && request.lacksKeptTail)));
 	const sent = stringsOf(request.payload);
 	const exact = new Set(sent);
+	const isWhole = wholeIn(exact, expected, sendsImages);
+	const { whole = [], altered = [] } = Object.groupBy(expected, (content) => (isWhole(content) ? "whole" : "altered"));
+	let hiddenWords: Set<string> | undefined;
+	return {
+		unaltered: whole.map(({ id }) => id),
+		altered: altered.map(({ id }) => id),
+		characters: sent.reduce((sum, text) => sum + text.length, 0),
+		isUndoneBy(other) {
+			const extra = altered.length > 0 ? stringsOf(other).filter((text) => !exact.has(text)) : [];
+			if (extra.length === 0) return false;
+			hiddenWords ??= wordsMissing(altered, sent);
+			return [...wordsOf(extra)].some((word) => hiddenWords?.has(word));
+		},
+	};
+}
+
+/** Whether the strings of a request hold all of a message. They may hold more. */
+export function isHeldWhole(message: AgentMessage, sent: readonly string[], sendsImages: boolean): boolean {
+	const content = contentOf(message);
+	return wholeIn(new Set(sent), [content], sendsImages)(content);
+}
+
+function wholeIn(exact: ReadonlySet<string>, expected: Content[], sendsImages: boolean): (content: Content) => boolean {
 	const known = new Set(expected.flatMap(({ texts, calls }) => [...texts, ...calls.map(({ json }) => json)]));
 	const others = [...exact].filter((text) => !known.has(text));
 
@@ -50,24 +73,10 @@ export function compare(steps: readonly Step[], request: Outgoing, sendsImages: 
 		const mark = data.slice(0, IMAGE_MARK_LENGTH);
 		return others.some((other) => other.slice(0, DATA_URL_PREFIX_LENGTH + IMAGE_MARK_LENGTH).includes(mark));
 	};
-	const isWhole = ({ texts, calls, images }: Content): boolean =>
+	return ({ texts, calls, images }) =>
 		texts.every(hasText) &&
 		calls.every(({ json, values }) => exact.has(json) || values.every(hasText)) &&
 		(!sendsImages || images.every(hasImage));
-
-	const { whole = [], altered = [] } = Object.groupBy(expected, (content) => (isWhole(content) ? "whole" : "altered"));
-	let hiddenWords: Set<string> | undefined;
-	return {
-		unaltered: whole.map(({ id }) => id),
-		altered: altered.map(({ id }) => id),
-		characters: sent.reduce((sum, text) => sum + text.length, 0),
-		isUndoneBy(other) {
-			const extra = altered.length > 0 ? stringsOf(other).filter((text) => !exact.has(text)) : [];
-			if (extra.length === 0) return false;
-			hiddenWords ??= wordsMissing(altered, sent);
-			return [...wordsOf(extra)].some((word) => hiddenWords?.has(word));
-		},
-	};
 }
 
 /** Text that was never on the branch, such as another extension's passing hint, is not hidden when it goes. */

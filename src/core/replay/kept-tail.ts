@@ -1,30 +1,54 @@
+import { randomUUID } from "node:crypto";
 import type { AgentMessage } from "@earendil-works/pi-agent-core";
-import { type Branch, isConversation, stepsOf } from "../../storage/branch.ts";
+import type { Payload } from "../../contract.ts";
+import { type Branch, isConversation, type Step, stepsOf } from "../../storage/branch.ts";
+import { stringsOf } from "../../strings.ts";
 import { listCuts } from "../policy/cut.ts";
+import type { Outgoing } from "../policy/snapshot.ts";
+import { mapStrings } from "./rewrites.ts";
+
+/**
+ * Pi hands nothing from the context hooks to the payload hooks but the request itself, and a turn, a cache warm-up and
+ * a rebuild may be between the two at once. So the request carries the news. No conversation can hold this text.
+ */
+const TAIL_NOTICE = ` (without the kept messages, ${randomUUID()})`;
 
 /** For each message of a request, whether the newest compaction kept it. */
-function findKept(branch: Branch, messages: AgentMessage[]): boolean[] {
+export function findKept(branch: Branch, messages: AgentMessage[]): boolean[] {
+	return findSteps(branch, messages).map((step) => step?.kept === true);
+}
+
+/** For each message of a request, whether it joined the branch after the newest compaction. */
+export function findLater(branch: Branch, messages: AgentMessage[]): boolean[] {
+	return findSteps(branch, messages).map((step) => step?.kept === false);
+}
+
+function findSteps(branch: Branch, messages: AgentMessage[]): (Step | undefined)[] {
 	// The messages are copies, perhaps edited, so they are known by what an edit leaves alone.
 	const keyOf = (message: AgentMessage): string =>
 		`${message.role} ${message.timestamp} ${message.role === "toolResult" ? message.toolCallId : ""}`;
-	const kept = stepsOf(branch).filter((step) => step.kept);
-	const remaining = Map.groupBy(kept, (step) => keyOf(step.message));
-	return messages.map((message) => remaining.get(keyOf(message))?.pop() !== undefined);
+	const remaining = Map.groupBy(stepsOf(branch), (step) => keyOf(step.message));
+	return messages.map((message) => remaining.get(keyOf(message))?.shift());
 }
 
-/** `undefined` if that would part a tool result from its call. */
+/** `undefined` if that would part a tool result from its call. The summary is left with a notice of what was done. */
 export function withoutKeptTail(branch: Branch, messages: AgentMessage[]): AgentMessage[] | undefined {
 	const steps = stepsOf(branch).filter(isConversation);
 	const keptCount = steps.filter((step) => step.kept).length;
 	if (!listCuts(steps).some(({ index }) => index === keptCount)) return undefined;
 	const isKept = findKept(branch, messages);
-	return messages.filter((_, index) => !isKept[index]);
+	return messages
+		.filter((_, index) => !isKept[index])
+		.map((message) =>
+			message.role === "compactionSummary" ? { ...message, summary: message.summary + TAIL_NOTICE } : message,
+		);
 }
 
-/** Adds a user message where the compaction entry is. Any earlier, it would cost the kept messages their reasoning. */
-export function withTextAfterKeptTail(branch: Branch, messages: AgentMessage[], text: string): AgentMessage[] {
-	const summary = messages.findIndex(({ role }) => role === "compactionSummary");
-	let position = Math.max(summary, findKept(branch, messages).lastIndexOf(true)) + 1;
-	while (messages[position]?.role === "toolResult") position++;
-	return messages.toSpliced(position, 0, { role: "user", content: [{ type: "text", text }], timestamp: 0 });
+/** A payload without that notice, and whether it had it. */
+export function takeTailNotice(payload: Payload): Pick<Outgoing, "payload" | "lacksKeptTail"> {
+	const lacksKeptTail = stringsOf(payload).some((text) => text.includes(TAIL_NOTICE));
+	return {
+		payload: lacksKeptTail ? mapStrings(payload, (text) => text.replace(TAIL_NOTICE, "")) : payload,
+		lacksKeptTail,
+	};
 }

@@ -2,12 +2,15 @@ import { type AssistantMessage, contentText, type ProviderHeaders, type UserMess
 import type { InputEvent } from "@earendil-works/pi-coding-agent";
 import { getsImages, isSameModel, type PiModel } from "../../identity/route.ts";
 import { asAnswered } from "../../protocols/side-request.ts";
+import { makesCompactions } from "../../settings/settings.ts";
 import { type Branch, isFinishedReply, type Step, stepsOf } from "../../storage/branch.ts";
-import { fingerprintOf, readHiddenIds } from "../../storage/history.ts";
+import { fingerprintOf, lastEditOfCompacted } from "../../storage/history.ts";
 import { estimateSteps } from "../../tokens.ts";
 import type { Host } from "../pi/host.ts";
 import type { Observed, Outgoing, SentRequest, Turn } from "../policy/snapshot.ts";
 import { type Comparison, compare } from "./alterations.ts";
+import { answeringModel } from "./answering-model.ts";
+import { Hiding } from "./hiding.ts";
 import { PendingInputs } from "./pending-inputs.ts";
 
 const TURNS_PER_TAIL = 4;
@@ -32,7 +35,7 @@ export class Observer {
 	systemPrompt: string | undefined;
 	readonly #host: Host;
 	readonly #headers = new Map<string, ProviderHeaders>();
-	readonly #hiddenIds: Set<string>;
+	readonly #hiding: Hiding;
 	readonly #inputs = new PendingInputs();
 	#open: OpenTurn | undefined;
 	#turns: Remembered[] = [];
@@ -41,14 +44,16 @@ export class Observer {
 
 	constructor(host: Host) {
 		this.#host = host;
-		this.#hiddenIds = readHiddenIds(host.ctx.sessionManager.getEntries());
+		this.#hiding = new Hiding(host.journal, host.ctx.sessionManager.getEntries());
 	}
 
 	get observed(): Observed {
+		// A request from before such an edit may quote what has been withdrawn.
+		const edit = lastEditOfCompacted(this.#host.branch);
 		return {
-			turns: this.#turns,
+			turns: this.#turns.filter(({ branch }) => lastEditOfCompacted(branch) === edit),
 			lastRequestAt: this.#lastRequestAt,
-			hiddenIds: this.#hiddenIds,
+			hiddenIds: this.#hiding.hiddenIds,
 			hasSeenTurn: this.#latest !== undefined,
 			holdsHiddenText: (payload) => this.#latest?.isUndoneBy(payload) ?? false,
 		};
@@ -59,6 +64,11 @@ export class Observer {
 		const selected = this.#host.ctx.model;
 		const began = this.#open?.model ?? selected;
 		return selected && began && isSameModel(selected, began) ? selected : undefined;
+	}
+
+	/** The entries that stay out of the record. Unlike the session file, this knows of marks that are not yet saved. */
+	withheldFrom(provider: string): Set<string> {
+		return this.#hiding.withheldFrom(provider);
 	}
 
 	headersFor(model: PiModel): ProviderHeaders | undefined {
@@ -107,8 +117,9 @@ export class Observer {
 		const steps = stepsOf(sent.branch);
 		const answering = this.#host.ctx.modelRegistry.find(reply.provider, reply.model) ?? sent.model;
 		this.#latest = compare(steps, sent, getsImages(answering, sent.blockedImages));
-		this.#mark("hidden", this.#latest.altered);
-		this.#mark("shown", this.#latest.unaltered);
+		this.#hiding.markHidden(this.#latest.altered, reply.provider, sent.branch);
+		this.#hiding.markShown(this.#latest.unaltered, reply.provider);
+		if (makesCompactions(this.#host.settings)) this.#hiding.noteWatching();
 		if (isFinishedReply(reply)) {
 			const turn = { ...sent, payload: asAnswered(sent.payload, lastEvent), reply, position: estimateSteps(steps) };
 			this.#remember(turn, this.#latest.characters);
@@ -118,20 +129,15 @@ export class Observer {
 
 	/** A request rebuilt before any turn is the first sign of a new redactor. Being partial, it lifts no mark. */
 	noteRebuilt(steps: readonly Step[], request: Outgoing, sendsImages: boolean): void {
-		if (!this.#latest) this.#mark("hidden", compare(steps, request, sendsImages).altered);
+		if (this.#latest) return;
+		const { ctx, branch } = this.#host;
+		this.#hiding.markHidden(compare(steps, request, sendsImages).altered, answeringModel(ctx)?.provider ?? "", branch);
 	}
 
 	/** What was seen of one branch says nothing about another. */
 	leaveBranch(): void {
 		this.#latest = undefined;
 		this.#turns = [];
-	}
-
-	/** After a restart no request has been seen, so only a mark can say that the branch is not what the model gets. */
-	#mark(kind: "hidden" | "shown", seen: string[]): void {
-		const ids = seen.filter((id) => this.#hiddenIds.has(id) === (kind === "shown"));
-		if (ids.length > 0) this.#host.journal.append(kind, { ids });
-		for (const id of ids) this.#hiddenIds[kind === "hidden" ? "add" : "delete"](id);
 	}
 
 	/** Keeps the latest turn, and a few that reach back as far as Pi's tail does. */

@@ -6,7 +6,10 @@ import { type Branch, isFinishedReply } from "../../storage/branch.ts";
 import { stringsOf } from "../../strings.ts";
 import { isInRecord } from "../compaction/record-markup.ts";
 import type { ReplayedCheckpoint } from "../policy/snapshot.ts";
+import type { Revised } from "./reviser.ts";
+import { mapStrings } from "./rewrites.ts";
 
+const TEXT_FIELDS = ["text", "content"];
 const STAND_IN = "(the place of the checkpoint)";
 
 /** The payload with the checkpoint where Pi put the summary, or `undefined` if the adapter cannot place it. */
@@ -14,15 +17,22 @@ export function place(
 	payload: Payload,
 	{ entries }: Branch,
 	replay: ReplayedCheckpoint,
-	prompts: Set<string>,
+	{ summary, keptPrompts }: Revised,
 ): Payload | undefined {
 	const { adapter, checkpoint, besideSummary, entry } = replay;
 	const kept = checkpoint.covers === "whole" ? [] : entries.slice(0, entries.indexOf(entry));
 	const keptReplies = kept.filter((item) => item.type === "message" && isFinishedReply(item.message)).length;
-	const summaryText = contentText(convertToLlm(sessionEntryToContextMessages(entry)).at(-1)?.content ?? "");
-	const isWanted = (text: string): boolean => prompts.has(text) && !(besideSummary && isInRecord(entry.summary, text));
-	// A copy, since a hook may edit the payload in place, and this is the session's own entry.
-	const state = structuredClone(withTypedPromptsOnly(checkpoint.state, { has: isWanted }));
+	const summaryText = contentText(
+		convertToLlm(sessionEntryToContextMessages({ ...entry, summary })).at(-1)?.content ?? "",
+	);
+	const prompts = new Set(keptPrompts.values());
+	const isWanted = (text: string): boolean => prompts.has(text) && !(besideSummary && isInRecord(summary, text));
+	// It is a copy too, since a hook may edit the payload in place, and the original is the session's own entry.
+	const current = mapStrings(
+		checkpoint.state ?? null,
+		(text, key) => (TEXT_FIELDS.includes(key) && keptPrompts.get(text)) || text,
+	);
+	const state = withTypedPromptsOnly(current, { has: isWanted });
 	// An adapter always replaces a message, so to keep the summary it is given a stand-in just before it.
 	const target = besideSummary
 		? { payload: withStandIn(payload, summaryText), summaryText: STAND_IN }
@@ -37,7 +47,7 @@ export function place(
 function withStandIn(payload: Payload, summaryText: string): Payload {
 	const doubled = (item: unknown): unknown[] =>
 		stringsOf(item).includes(summaryText)
-			? [JSON.parse(JSON.stringify(item), (_key, value: unknown) => (value === summaryText ? STAND_IN : value)), item]
+			? [mapStrings(item, (text) => (text === summaryText ? STAND_IN : text)), item]
 			: [item];
 	const fields = Object.entries(payload).map(([name, value]) => [
 		name,

@@ -2,17 +2,17 @@ import type { AgentMessage } from "@earendil-works/pi-agent-core";
 import { type AssistantMessage, isContextOverflow, type ProviderHeaders } from "@earendil-works/pi-ai";
 import type { Payload } from "../../contract.ts";
 import { modelName, type PiModel } from "../../identity/route.ts";
-import { sideRequestHeaders } from "../../protocols/providers.ts";
 import { type Compacted, hasPlaceholder, readCompacted } from "../../storage/compacted.ts";
 import { stringsOf } from "../../strings.ts";
 import type { Host } from "../pi/host.ts";
 import type { Outgoing, ReplayedCheckpoint, SentRequest } from "../policy/snapshot.ts";
 import { failedBefore, isFinalError, resumeTurn, whenSettled } from "./healing.ts";
-import { sendablePrompts } from "./kept-prompts.ts";
-import { withoutKeptTail, withTextAfterKeptTail } from "./kept-tail.ts";
+import { takeTailNotice, withoutKeptTail } from "./kept-tail.ts";
 import { rebuildForTurn } from "./placeholder.ts";
 import { holdsAll, holdsCheckpoint, place, sealedParts } from "./placement.ts";
+import { withRecord } from "./record-place.ts";
 import { type Resolution, type RouteKnowledge, resolveReplay, unreadable } from "./resolve.ts";
+import { Reviser } from "./reviser.ts";
 import type { Screen } from "./screen.ts";
 
 const REFUSED = "the provider refused it";
@@ -24,7 +24,6 @@ const DID_NOT_FIT = "the checkpoint did not fit into a request";
 /** What this process has learned about the checkpoint of one compaction. */
 interface Learned {
 	compactionId: string;
-	prompts?: Set<string>;
 	/** It is left out for the rest of this run, to see whether it causes an error. */
 	isOnTrial?: boolean;
 	/** The last request had no place for it. */
@@ -37,16 +36,15 @@ interface Learned {
 
 /** Decides what each request carries for the compacted history, and what happens when that is refused. */
 export class Replayer {
-	/** The kept tail was dropped from the request that is being built, because an imported checkpoint covers it. */
-	#dropsKeptTail = false;
-	#endsOnRecord = false;
-	readonly #knowledge: RouteKnowledge & { screen: Screen };
+	readonly #reviser: Reviser;
+	readonly #knowledge: RouteKnowledge;
 	readonly #host: Host;
 	#learned: Learned | undefined;
 
 	constructor(knowledge: RouteKnowledge & { screen: Screen }) {
 		this.#knowledge = knowledge;
 		this.#host = knowledge.host;
+		this.#reviser = new Reviser(knowledge.host, knowledge.screen);
 	}
 
 	async resolve(compacted: Compacted, model: PiModel | undefined, { asLastSeen = false } = {}): Promise<Resolution> {
@@ -59,38 +57,50 @@ export class Replayer {
 		return this.#about(compacted).foundNoPlace ?? false;
 	}
 
-	/** The part of replaying that needs messages: the record beside a checkpoint, and other extensions' formats. */
+	/**
+	 * Runs before a turn's hooks. The first request after a change shows them the quoted prompts one by one, and a
+	 * pruner that keeps books on the last list that it saw must see the turn's own last.
+	 */
+	async prepareTurn(): Promise<void> {
+		const compacted = readCompacted(this.#host.branch);
+		if (compacted) await this.#reviser.revise(compacted);
+	}
+
+	/** The part of replaying that needs messages: the record, and other extensions' formats. */
 	async adaptContext(messages: AgentMessage[], model: PiModel | undefined): Promise<AgentMessage[]> {
-		// Without a system prompt, this is a transcript or a list of prompts of ours on its way through the hooks.
+		// Without a system prompt, this is a transcript or a single entry of ours on its way through the hooks.
 		if (!messages.some(({ role }) => role === "system")) return messages;
-		this.#dropsKeptTail = false;
-		this.#endsOnRecord = false;
 		const { branch } = this.#host;
 		const compacted = readCompacted(branch);
 		if (compacted?.importedFrom) return this.#adaptImported(messages, compacted, model);
+		if (!compacted || !messages.some(({ role }) => role === "compactionSummary")) return messages;
 
-		const record = compacted?.details?.recordBeside;
-		if (!record || this.foundNoPlace(compacted) || findSummary(messages, compacted) < 0) return messages;
+		const revised = await this.#reviser.revise(compacted);
+		const adapted = this.#reviser
+			.withoutStaleThinking(messages, compacted, revised)
+			.map((message) =>
+				message.role === "compactionSummary"
+					? { ...message, summary: revised.reviseSummary(message.summary) }
+					: message,
+			);
+		const { recordBeside, summary } = revised;
+		if (!recordBeside || this.foundNoPlace(compacted) || findSummary(adapted, summary) < 0) return adapted;
 		const replay = await this.resolve(compacted, model, { asLastSeen: true });
-		if (replay.type !== "checkpoint" || replay.besideSummary) return messages;
-		const adapted = withTextAfterKeptTail(branch, messages, record);
-		this.#endsOnRecord = adapted.at(-1) !== messages.at(-1) && messages.at(-1)?.role === "toolResult";
-		return adapted;
+		if (replay.type !== "checkpoint" || replay.besideSummary) return adapted;
+		return withRecord(branch, adapted, recordBeside, compacted.details?.recordPlace);
 	}
 
-	/** Where the record is the last message in a tool loop, Pi would present the turn as a new prompt of the user's. */
-	correctHeaders(headers: ProviderHeaders, model: PiModel | undefined): void {
-		if (model && this.#endsOnRecord) Object.assign(headers, sideRequestHeaders(model));
-	}
+	correctHeaders(_headers: ProviderHeaders, _model: PiModel | undefined): void {}
 
 	/** Puts the checkpoint into a payload, if the route reads it, and then lets every extension edit the result. */
-	async finishRequest(payload: Payload, model: PiModel): Promise<Outgoing> {
+	async finishRequest(built: Payload, model: PiModel): Promise<Outgoing> {
 		const compacted = readCompacted(this.#host.branch);
+		const request = compacted?.importedFrom ? takeTailNotice(built) : { payload: built, lacksKeptTail: false };
+		const { payload, lacksKeptTail } = request;
 		const wireModel = payload.model;
-		const lacksKeptTail = this.#dropsKeptTail;
 		if (compacted) {
 			const replay = await this.resolve(compacted, model);
-			const withCheckpoint = replay.type === "checkpoint" ? await this.#replay(payload, compacted, replay) : undefined;
+			const withCheckpoint = replay.type === "checkpoint" ? await this.#replay(request, compacted, replay) : undefined;
 			this.#showHistoryForm(compacted, withCheckpoint !== undefined);
 			if (withCheckpoint) return withCheckpoint;
 			this.#warnOfSuspension(replay, model);
@@ -152,7 +162,7 @@ export class Replayer {
 
 	async #adaptImported(messages: AgentMessage[], compacted: Compacted, model?: PiModel): Promise<AgentMessage[]> {
 		const learned = this.#about(compacted);
-		const position = findSummary(messages, compacted);
+		const position = findSummary(messages, compacted.entry.summary);
 		if (position < 0) {
 			this.#host.reportRival(compacted.importedFrom);
 			learned.whyGivenUp = "another extension replays the checkpoint";
@@ -164,7 +174,6 @@ export class Replayer {
 			if (replay.checkpoint.covers === "prefix" || replay.besideSummary) return messages;
 			// The tail is dropped here, since a payload has no entry ids.
 			const shortened = withoutKeptTail(this.#host.branch, messages);
-			this.#dropsKeptTail = shortened !== undefined;
 			if (shortened) return shortened;
 			learned.whyGivenUp = DID_NOT_FIT;
 		}
@@ -173,24 +182,27 @@ export class Replayer {
 	}
 
 	/** The final request with the checkpoint in it, or `undefined` if the summary has to do. */
-	async #replay(payload: Payload, compacted: Compacted, replay: ReplayedCheckpoint): Promise<Outgoing | undefined> {
+	async #replay(
+		{ payload, lacksKeptTail }: Pick<Outgoing, "payload" | "lacksKeptTail">,
+		compacted: Compacted,
+		replay: ReplayedCheckpoint,
+	): Promise<Outgoing | undefined> {
 		const { neighbours, branch } = this.#host;
 		const learned = this.#about(compacted);
-		const lacksKeptTail = this.#dropsKeptTail;
 		if (compacted.importedFrom && neighbours.editsPayloads) {
 			learned.isReplayedByAuthor ??= holdsCheckpoint(await neighbours.editPayload(structuredClone(payload)), replay);
 			if (learned.isReplayedByAuthor) return void this.#host.reportRival(compacted.importedFrom);
 		}
 
-		learned.prompts ??= await sendablePrompts(this.#host, replay.checkpoint);
-		const placed = payload.model === replay.wireModel && place(payload, branch, replay, learned.prompts);
+		const revised = await this.#reviser.revise(compacted);
+		const placed = payload.model === replay.wireModel && place(payload, branch, replay, revised);
 		learned.foundNoPlace = !placed;
 		if (!placed) {
 			if (compacted.importedFrom) learned.whyGivenUp = DID_NOT_FIT;
 			return void this.#host.warn("The checkpoint could not be placed in the request, so the summary is sent.");
 		}
 
-		const sealed = neighbours.editsPayloads ? sealedParts(placed, payload, learned.prompts) : [];
+		const sealed = neighbours.editsPayloads ? sealedParts(placed, payload, new Set(revised.keptPrompts.values())) : [];
 		const final = await neighbours.editPayload(placed);
 		const damage = holdsAll(final, sealed) ? undefined : "another extension edits the checkpoint";
 		const flaw = final.model === replay.wireModel ? damage : REDIRECTED;
@@ -225,8 +237,8 @@ function holdsPlaceholder(payload: Payload, compacted: Compacted): boolean {
 }
 
 /** Where Pi's summary message is, or -1 if another extension has edited, removed or doubled it. */
-function findSummary(messages: AgentMessage[], { entry }: Compacted): number {
+function findSummary(messages: AgentMessage[], summary: string): number {
 	const isSummary = (message: AgentMessage): boolean =>
-		message.role === "compactionSummary" && message.summary === entry.summary;
+		message.role === "compactionSummary" && message.summary === summary;
 	return messages.filter(isSummary).length === 1 ? messages.findIndex(isSummary) : -1;
 }

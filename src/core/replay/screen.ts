@@ -1,17 +1,77 @@
 import type { AgentMessage } from "@earendil-works/pi-agent-core";
+import { convertToLlm } from "@earendil-works/pi-coding-agent";
+import type { Step } from "../../storage/branch.ts";
+import { stringsOf } from "../../strings.ts";
 import type { Host } from "../pi/host.ts";
+import { buildPayload } from "../provider/build-payload.ts";
 import type { Connector } from "../provider/connector.ts";
+import { isHeldWhole } from "./alterations.ts";
+import { answeringModel } from "./answering-model.ts";
+import { probeOf } from "./probe.ts";
+import { placesOf, rewriteLike } from "./rewrites.ts";
 
 /**
  * A whole message as the other extensions' hooks would let the model see it now, or `undefined` if it must be withheld.
- * It returns the very same object if they leave it alone.
+ * It returns the very same object if they leave it alone, or only add to it.
  */
 export type Screen = (message: AgentMessage) => Promise<AgentMessage | undefined>;
 
-export function createScreen({ neighbours }: Host, _connector: Connector): Screen {
-	return async (message) => {
-		if (!neighbours.editsContext) return message;
-		const edited = await neighbours.editContext([{ ...message, timestamp: Date.now() }]);
-		return edited.find(({ role }) => role === message.role);
+export function createScreen({ neighbours, ctx }: Host, connector: Connector): Screen {
+	const throughContextHooks = async (message: AgentMessage, conversation: AgentMessage[]): ReturnType<Screen> => {
+		const candidates = (await neighbours.editContext(conversation)).filter(({ role }) => role === message.role);
+		const sent = stringsOf(convertToLlm(candidates).map(({ content }) => content));
+		if (isHeldWhole(message, sent, true)) return message;
+		return candidates.find(({ timestamp }) => timestamp === message.timestamp);
 	};
+
+	const throughPayloadHooks = async (message: AgentMessage, conversation: AgentMessage[]): ReturnType<Screen> => {
+		const model = answeringModel(ctx);
+		const messages = convertToLlm(conversation);
+		const built = model && connector.connect(model, {}).then((connection) => buildPayload(connection, messages));
+		// Where Pi cannot build one, its own messages still show a hook the text.
+		const payload = (await built?.catch(() => undefined)) ?? structuredClone({ model: model?.id, messages });
+		// Hooks may edit the payload in place.
+		const before = placesOf(payload);
+		const after = placesOf(await neighbours.editPayload(payload));
+		const sent = [...after.values()];
+		const hasImages = isHeldWhole(message, [...before.values()], true);
+		if (isHeldWhole(message, sent, hasImages)) return message;
+
+		const rewritten = rewriteLike(message, before, after);
+		return isHeldWhole(rewritten, sent, hasImages) ? rewritten : undefined;
+	};
+
+	return async (original) => {
+		const { editsContext, editsPayloads } = neighbours;
+		if (!editsContext && !editsPayloads) return original;
+		const { message, conversation, restore } = probeOf(original, () => ctx.sessionManager.getBranch());
+		const inContext = editsContext ? await throughContextHooks(message, conversation) : message;
+		if (!inContext) return undefined;
+		const edited = conversation.with(conversation.indexOf(message), inContext);
+		const final = editsPayloads ? await throughPayloadHooks(inContext, edited) : inContext;
+		return final === message ? original : final && restore(final);
+	};
+}
+
+/** A history whose prompts have passed the screen. */
+export interface Screened {
+	history: Step[];
+	withheldIds: Set<string>;
+}
+
+/** A prompt that was withheld may be shown in the form that a redactor gives it, but never as it is. */
+export async function screenPrompts(
+	screen: Screen,
+	steps: readonly Step[],
+	withheld: Iterable<string>,
+): Promise<Screened> {
+	const screened: Screened = { history: [], withheldIds: new Set(withheld) };
+	// One after another, since hooks expect no two requests at once.
+	for (const step of steps) {
+		const message = step.message.role === "user" ? await screen(step.message) : step.message;
+		if (!message) screened.withheldIds.add(step.id);
+		else if (message !== step.message) screened.withheldIds.delete(step.id);
+		screened.history.push({ ...step, message: message ?? step.message });
+	}
+	return screened;
 }

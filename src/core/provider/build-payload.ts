@@ -1,0 +1,25 @@
+import type { Message } from "@earendil-works/pi-ai";
+import type { Payload } from "../../contract.ts";
+import { isObject } from "../../strings.ts";
+import type { Connection } from "./connection.ts";
+import { honoursFetch } from "./dry-run.ts";
+
+/** The payload that Pi builds from these messages, or `undefined` if it cannot be had without sending it. */
+export async function buildPayload(connection: Connection, messages: Message[]): Promise<Payload | undefined> {
+	if (!(await honoursFetch(connection))) return undefined;
+	const { registry, model, options } = connection;
+	const stop = new AbortController();
+	const halt = (): never => {
+		stop.abort();
+		throw stop.signal.reason;
+	};
+	let payload: unknown;
+	const onPayload = (built: unknown): never => {
+		payload = built;
+		return halt();
+	};
+	// Pi's own APIs all stop at `onPayload`, and its Bedrock client refuses a `fetch`. An extension's may do neither.
+	const guard = model.api === "bedrock-converse-stream" ? {} : { fetch: halt };
+	await registry.streamSimple(model, { messages }, { ...options, ...guard, onPayload, signal: stop.signal }).result();
+	return isObject(payload) ? payload : undefined;
+}

@@ -1,0 +1,98 @@
+import type { AgentMessage } from "@earendil-works/pi-agent-core";
+import type { SessionEntry } from "@earendil-works/pi-coding-agent";
+import { Type } from "typebox";
+import { Value } from "typebox/value";
+import { digest } from "../../identity/identity.ts";
+import { modelName } from "../../identity/route.ts";
+import type { Compacted } from "../../storage/compacted.ts";
+import { readDetails } from "../../storage/details.ts";
+import { lastEditOfCompacted, readWithheldIds } from "../../storage/history.ts";
+import { isNote } from "../../storage/notes.ts";
+import { reviseRecord } from "../compaction/record.ts";
+import { RECALL_TOOL } from "../compaction/record-markup.ts";
+import type { Host } from "../pi/host.ts";
+import { answeringModel } from "./answering-model.ts";
+import { checkQuotations } from "./quotations.ts";
+import type { Screen } from "./screen.ts";
+import { withoutThinkingOf } from "./thinking.ts";
+
+/** The newest compaction's clear text, as it may be sent now. */
+export interface Revised {
+	summary: string;
+	recordBeside: string | undefined;
+	/** The form of each prompt that the checkpoint keeps. One that is not listed may not be sent. */
+	keptPrompts: ReadonlyMap<string, string>;
+	/** Makes the same changes in a summary that another extension has edited, and undoes none of its edits. */
+	reviseSummary(summary: string): string;
+}
+
+const RevisedNote = Type.Object({ compactionId: Type.String(), provider: Type.String(), digest: Type.String() });
+
+/** Keeps what a compaction quotes in step with what has been withdrawn or redacted since. */
+export class Reviser {
+	readonly #host: Host;
+	readonly #screen: Screen;
+	/** The hooks are asked about each prompt alone, which is too much for every request. */
+	#latest: { key: string; revised: Promise<Revised> } | undefined;
+
+	constructor(host: Host, screen: Screen) {
+		this.#host = host;
+		this.#screen = screen;
+	}
+
+	revise(compacted: Compacted): Promise<Revised> {
+		const { pi, ctx, branch } = this.#host;
+		const model = answeringModel(ctx);
+		const offersRecall = pi.getActiveTools().includes(RECALL_TOOL);
+		const key = [compacted.entry.id, lastEditOfCompacted(branch), model && modelName(model), offersRecall].join();
+		if (this.#latest?.key !== key)
+			this.#latest = { key, revised: this.#revise(compacted, model?.provider, offersRecall) };
+		return this.#latest.revised;
+	}
+
+	/** Removes the thinking that was bound to a record which has since changed or gone. */
+	withoutStaleThinking(messages: AgentMessage[], { entry, details }: Compacted, revised: Revised): AgentMessage[] {
+		const { ctx, branch, journal } = this.#host;
+		const provider = answeringModel(ctx)?.provider ?? "";
+		const noteIn = (item: SessionEntry): Type.Static<typeof RevisedNote> | undefined =>
+			item.type === "custom" &&
+			isNote(item, "revised") &&
+			Value.Check(RevisedNote, item.data) &&
+			item.data.provider === provider
+				? item.data
+				: undefined;
+		const isChange = (item: SessionEntry): boolean =>
+			noteIn(item) !== undefined || (item.type === "compaction" && readDetails(item.details)?.removesRecord === true);
+
+		const isAsSaved = revised.summary === entry.summary && revised.recordBeside === details?.recordBeside;
+		const form = isAsSaved ? "" : digest(`${revised.summary}${revised.recordBeside}`);
+		const noted = branch.entries.map(noteIn).findLast((note) => note?.compactionId === entry.id);
+		const hasChanged = form !== (noted?.digest ?? "");
+		if (hasChanged) journal.append("revised", { compactionId: entry.id, provider, digest: form });
+
+		const before = branch.entries.slice(0, hasChanged ? undefined : branch.entries.findLastIndex(isChange) + 1);
+		const stale = before.flatMap((item) =>
+			item.type === "message" && item.message.role === "assistant" ? [item.message] : [],
+		);
+		return withoutThinkingOf(stale, messages);
+	}
+
+	async #revise(compacted: Compacted, provider: string | undefined, offersRecall: boolean): Promise<Revised> {
+		const { sessionManager } = this.#host.ctx;
+		const withheld = readWithheldIds(sessionManager.getEntries(), provider);
+		const { inSummary, beside, kept } = await checkQuotations(
+			compacted,
+			sessionManager.getBranch(),
+			withheld,
+			this.#screen,
+		);
+		const reviseSummary = (summary: string): string => reviseRecord(summary, inSummary, offersRecall);
+		const recordBeside = compacted.details?.recordBeside;
+		return {
+			summary: reviseSummary(compacted.entry.summary),
+			recordBeside: recordBeside && reviseRecord(recordBeside, beside, offersRecall).trim(),
+			keptPrompts: kept,
+			reviseSummary,
+		};
+	}
+}
