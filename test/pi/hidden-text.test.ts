@@ -141,8 +141,8 @@ for (const [name, extensions] of Object.entries(REDACTORS)) {
 	test(`${name}, installed after a compaction, covers the prompts that are kept beside the checkpoint`, async (t) => {
 		const pi = await startPi(t);
 		await pi.work(3, 12_000);
-		// Past where the record clips it, so the summary gives no sign of it.
-		await pi.prompt(`${filler(2400)} The password is myHIDDEN-1.`);
+		// In the middle, which the record leaves out, so the summary gives no sign of it.
+		await pi.prompt(`${filler(2400)} The password is myHIDDEN-1. ${filler(2400)}`);
 		await pi.chat(4);
 		const { summary, details } = await pi.compact();
 		assert.deepEqual(
