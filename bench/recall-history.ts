@@ -1,110 +1,65 @@
-import { spawnSync } from "node:child_process";
 import { globSync, readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
-import { assistant, call, result, user } from "../test/support/history.ts";
-import { randomSource } from "./random.ts";
+import { parseSessionEntries } from "@earendil-works/pi-coding-agent";
+import { randomSource, shuffled } from "../scripts/random.ts";
+import { stringsOf } from "../src/strings.ts";
+import { user } from "../test/support/history.ts";
+import { QUESTIONS } from "./recall-questions.ts";
+import { prompt, read, reply, STORY } from "./recall-story.ts";
 
-const ROOT = join(import.meta.dirname, "..");
+const PACKAGES = join(import.meta.dirname, "..", "node_modules");
+const LINES_PER_READ = 300;
 
-export const SERVICES = "billing checkout inventory gateway mailer search scheduler ledger catalog uploads".split(" ");
-
-/** Seeded choices. */
-export function dice(seed) {
-	const next = randomSource(`recall ${seed}`);
-	const int = (low, high) => low + Math.floor(next() * (high - low + 1));
-	return {
-		int,
-		chance: (share) => next() < share,
-		pick: (values) => values[int(0, values.length - 1)],
-		hex: (digits) =>
-			int(0, 2 ** 32 - 1)
-				.toString(16)
-				.padStart(8, "0")
-				.slice(0, digits),
-		shuffle: (values) =>
-			values
-				.map((value) => [next(), value])
-				.sort(([first], [second]) => first - second)
-				.map(([, value]) => value),
-	};
-}
-
-/** The installed packages' own files, in reads of up to 300 lines, without bundles and minified code. */
+/** The installed packages' own files, without bundles and minified code. */
 function* sourceReads(random) {
-	const paths = globSync("**/*.{js,ts,md}", { cwd: join(ROOT, "node_modules") }).sort();
-	for (const path of random.shuffle(paths.filter((path) => !/bundle|\.min\./.test(path)))) {
-		const file = join(ROOT, "node_modules", path);
-		if (!statSync(file).isFile()) continue;
-		const lines = readFileSync(file, "utf8").split("\n");
+	const paths = globSync("**/*.{js,ts,md}", { cwd: PACKAGES }).filter((path) => !/bundle|\.min\./.test(path));
+	for (const path of shuffled(random, paths.sort())) {
+		if (!statSync(join(PACKAGES, path)).isFile()) continue;
+		const lines = readFileSync(join(PACKAGES, path), "utf8").split("\n");
 		if (lines.length < 20 || lines.some((line) => line.length > 2000)) continue;
-		for (let start = 0; start < Math.min(lines.length, 1500); start += 300) {
-			yield { path, offset: start + 1, text: lines.slice(start, start + 300).join("\n") };
+		for (let start = 0; start < Math.min(lines.length, 5 * LINES_PER_READ); start += LINES_PER_READ) {
+			yield { path, text: lines.slice(start, start + LINES_PER_READ).join("\n") };
 		}
 	}
 }
 
-/** A real log: the compiler tracing how it resolves this project's imports. */
-function compilerLog() {
-	const args = [join(ROOT, "node_modules", "typescript", "bin", "tsc"), "--traceResolution", "--listFilesOnly"];
-	const { stdout } = spawnSync(process.execPath, args, { cwd: ROOT, encoding: "utf8", maxBuffer: 2 ** 28 });
-	return stdout.replaceAll(ROOT, "/app").split("\n");
-}
-
-/** A made-up log, with routine errors, so that the word "error" and a service's name single out nothing. */
-export function serviceLog(random, service, lines) {
-	const { pick, int, hex } = random;
-	const events = [
-		() => `INFO  ${pick(["GET", "POST"])} /v1/${pick(SERVICES)}/${int(1, 99999)} 200 ${int(2, 900)}ms`,
-		() => `DEBUG cache ${pick(["hit", "miss"])} key=${pick(SERVICES)}:${hex(6)}`,
-		() => `INFO  job ${hex(8)} finished, queue depth ${int(0, 400)}`,
-		() => `WARN  slow query on ${pick(SERVICES)}_events took ${int(900, 9000)}ms`,
-		() => `ERROR request to ${pick(SERVICES)} failed with status ${pick([429, 502, 503])}, retrying`,
-	];
-	const stamp = () => new Date(1.79e12 + int(0, 1e9)).toISOString();
-	return Array.from({ length: lines }, () => `${stamp()} [${service}] req=${hex(8)} ${pick(events)()}`);
-}
-
-/** A conversation as a list of turns. `text` is what a question may be asked about, and `write` returns its entry's id. */
-export const turn = {
-	prompt: (text) => ({ kind: "prompt", text, write: (manager) => user(manager, text) }),
-	reply: (text) => ({ kind: "reply", text, write: (manager) => assistant(manager, text) }),
-	tool: (kind, name, args, text) => ({
-		kind,
-		text,
-		path: args.path,
-		write(manager, index) {
-			const callEntry = assistant(manager, [call(`call_${index}`, name, args)]);
-			const resultEntry = result(manager, `call_${index}`, text);
-			return kind === "command" ? callEntry : resultEntry;
-		},
-	}),
-};
-
-/** About `bytes` of reading code and logs, with the small talk that goes with it. */
-export function background(random, bytes) {
-	const { pick, int, chance } = random;
-	const trace = compilerLog();
+/** About `bytes` of reading unrelated code, with the small talk that goes with it. */
+function background(random, bytes) {
 	const turns = [];
 	let size = 0;
-	const add = (next) => {
-		turns.push(next);
-		size += next.text.length;
-	};
-	for (const { path, offset, text } of sourceReads(random)) {
+	for (const { path, text } of sourceReads(random)) {
+		if (random() < 0.1) turns.push(prompt(`Now look at ${path} and see whether it needs a change.`));
+		turns.push(read(path, text));
+		if (random() < 0.2) turns.push(reply(`I read ${path}. There is no error in it, so I will check the tests next.`));
+		size += text.length;
 		if (size >= bytes) return turns;
-		const service = pick(SERVICES);
-		if (chance(0.2)) add(turn.prompt(`Now look at ${path} and see whether the ${service} service needs a change.`));
-		add(turn.tool("code", "read", { path, offset }, text));
-		if (chance(0.2)) add(turn.reply(`I read ${path}. No error there, so I will check the ${service} logs and tests.`));
-		if (chance(0.2)) {
-			const log = serviceLog(random, service, int(20, 160)).join("\n");
-			add(turn.tool("log", "bash", { command: `kubectl logs deploy/${service}` }, log));
-		}
-		if (chance(0.05)) {
-			const start = int(0, trace.length - 60);
-			const command = `tsc --traceResolution | tail -n +${start} | head -60`;
-			add(turn.tool("trace", "bash", { command }, trace.slice(start, start + 60).join("\n")));
-		}
 	}
 	throw new Error(`node_modules holds only enough source for ${size} bytes`);
+}
+
+/** Compacts all that a session holds, and gives each question that lacks `ids` the entries that hold its answer. */
+function compact(manager, questions) {
+	const entries = manager.getBranch();
+	const holding = (answer) =>
+		entries.filter(({ message }) => stringsOf(message?.content).some((text) => text.includes(answer)));
+	manager.appendCompaction("The work so far.", user(manager, "Go on."), 0);
+	return questions.map(({ query, answer, ids = holding(answer).map(({ id }) => id) }) => ({ query, answer, ids }));
+}
+
+/** Writes the story into a session, spread over about `bytes` of other work, and returns the questions about it. */
+export function seedStory(manager, seed, bytes) {
+	const other = bytes > 0 ? background(randomSource(`recall ${seed}`), bytes) : [];
+	const share = Math.ceil(other.length / STORY.length);
+	for (const turn of STORY.flatMap((turn) => [turn, ...other.splice(0, share)])) turn(manager);
+	return compact(manager, QUESTIONS);
+}
+
+/** Copies every message of a session file, which is only read, and returns the questions with the copies' ids. */
+export function seedFile(manager, path, questions) {
+	const entries = parseSessionEntries(readFileSync(path, "utf8")).filter(({ type }) => type === "message");
+	const copies = new Map(entries.map(({ id, message }) => [id, manager.appendMessage(message)]));
+	return compact(
+		manager,
+		questions.map((question) => ({ ...question, ids: question.ids?.map((id) => copies.get(id)) })),
+	);
 }

@@ -1,45 +1,48 @@
+/** Asks questions through the tool, in a Pi that has just opened the session. */
 import { json } from "node:stream/consumers";
+import { estimateText } from "../src/tokens.ts";
 import { Pi } from "../test/support/pi.ts";
-import { seedHistory } from "./recall-questions.ts";
+import { seedFile, seedStory } from "./recall-history.ts";
 
-/** Asks one seed's questions through the tool, in a Pi that has just opened the session file. */
-const { seed, megabytes } = await json(process.stdin);
+const input = await json(process.stdin);
 
 let questions = [];
 const pi = await Pi.start({
 	window: 272_000,
 	seed(manager) {
-		// A copy, because a slice of a string would keep the whole source alive.
-		questions = structuredClone(seedHistory(manager, seed, megabytes * 1e6));
+		questions = input.session
+			? seedFile(manager, input.session, input.questions)
+			: seedStory(manager, input.seed, input.megabytes * 1e6);
 	},
 });
 await pi.restart();
 
+const tool = pi.session.getToolDefinition("recall_history");
+const ctx = pi.session.extensionRunner.createContext();
+const ask = async (request) => (await tool.execute("call", request, undefined, undefined, ctx)).content[0].text;
+
 function memory() {
-	gc();
-	gc();
 	const { heapUsed, external } = process.memoryUsage();
 	return heapUsed + external;
 }
 
-const tool = pi.session.getToolDefinition("recall_history");
-const ctx = pi.session.extensionRunner.createContext();
-async function timed(request) {
-	const start = performance.now();
-	const { content } = await tool.execute("call", request, undefined, undefined, ctx);
-	return { ms: performance.now() - start, text: content[0].text };
-}
-
-const before = memory();
-// A call without arguments loads the code and reads nothing, which keeps the compiler out of the first search.
-await timed({});
+// A call without arguments loads the code and reads nothing.
+await ask({});
 const answers = [];
-for (const { kind, query, right } of questions) {
-	const { ms, text } = await timed({ query });
-	const shown = [...text.matchAll(/^\[(\w+)\] /gm)].map(([, id]) => id);
-	const place = shown.findIndex((id) => right.includes(id));
-	answers.push({ kind, ms, place });
+for (const { query, ids, answer } of questions) {
+	gc();
+	const before = { bytes: memory(), time: process.threadCpuUsage() };
+	const page = await ask({ query });
+	const { user, system } = process.threadCpuUsage(before.time);
+	// A hit is its heading's entry, and the result that is shown whole under a call.
+	const hits = page.split(/^(?=\[\w+\] .* UTC)/m).slice(1);
+	answers.push({
+		ms: (user + system) / 1000,
+		bytes: memory() - before.bytes,
+		place: hits.findIndex((hit) => ids.some((id) => hit.startsWith(`[${id}]`) || hit.includes(` [${id}]: `))),
+		isVisible: page.includes(answer),
+		tokens: estimateText(page),
+	});
 }
-const addedBytes = memory() - before;
-console.log(JSON.stringify({ addedBytes, answers }));
+console.log(JSON.stringify(answers));
 await pi.stop();

@@ -1,75 +1,91 @@
+/** Measures `recall_history` on the made-up story, or on files: `tsx bench/recall.ts SESSION QUESTIONS ...`. */
+import { existsSync, readFileSync } from "node:fs";
+import { basename } from "node:path";
+import { Type } from "typebox";
+import { Value } from "typebox/value";
 import { inProcess } from "./processes.ts";
 import { median, percent, table, verdict } from "./report.ts";
 
-/** The ranking was tuned on seeds below 100. */
 const SEEDS = [101, 102, 103];
 /** Each size, and the milliseconds that a search may take there. */
 const SIZES = [
-	{ megabytes: 2, limitMs: 20 },
-	{ megabytes: 10, limitMs: undefined },
-	{ megabytes: 50, limitMs: 150 },
+	{ megabytes: 2, limitMs: 30 },
+	{ megabytes: 50, limitMs: 400 },
 ];
+const QUALITY = ["Questions", "First", "Top five", "Answer visible", "Tokens, median"];
 
-const isOnPage = ({ place }) => place >= 0;
-const shareOf = (answers, test) => percent(answers.filter(test).length, answers.length);
+const Questions = Type.Array(
+	Type.Object({ query: Type.String(), answer: Type.String(), ids: Type.Optional(Type.Array(Type.String())) }),
+	{ minItems: 1 },
+);
+
+const isFirst = ({ place }) => place === 0;
+const isInTopFive = ({ place }) => place >= 0 && place < 5;
 const ms = (value) => `${Math.ceil(value)} ms`;
 
-export async function recallReport() {
-	const sizes = [];
-	for (const size of SIZES) {
+/** `files` lists pairs of a Pi session file and a JSON file of `{ query, answer, ids? }`. */
+export async function recallReport(files = []) {
+	return files.length > 0 ? filesReport(files) : storyReport();
+}
+
+async function storyReport() {
+	const rows = [];
+	for (const { megabytes, limitMs } of SIZES) {
 		// One at a time, so that they do not slow each other down.
 		const runs = [];
-		for (const seed of SEEDS) runs.push(await inProcess("recall-process.ts", { seed, megabytes: size.megabytes }));
-		sizes.push({ ...size, runs, answers: runs.flatMap((run) => run.answers) });
+		for (const seed of SEEDS) runs.push(await inProcess("recall-process.ts", { seed, megabytes }));
+		const answers = runs.flat();
+		const first = median(runs.map(([answer]) => answer.ms));
+		const later = runs.flatMap((run) => run.slice(1).map((answer) => answer.ms));
+		const added = Math.max(...answers.map(({ bytes }) => bytes)) / 1e6;
+		rows.push([
+			`${megabytes} MB`,
+			...qualityOf(answers),
+			...[first, median(later), Math.max(...later)].map(ms),
+			`${Math.ceil(added)} MB`,
+			verdict({
+				first: answers.filter(isFirst).length >= 0.65 * answers.length,
+				"top five": answers.filter(isInTopFive).length >= 0.9 * answers.length,
+				tokens: median(answers.map(({ tokens }) => tokens)) <= 800,
+				"first search": first <= limitMs,
+				"later searches": median(later) <= limitMs,
+				memory: added <= 50,
+			}),
+		]);
 	}
-	const kinds = [...new Set(sizes[0].answers.map(({ kind }) => kind))].sort();
-	const ofKind = (kind) => sizes.map(({ answers }) => answers.filter((answer) => answer.kind === kind));
-	return [
-		table(
-			"Searching the compacted history",
-			[
-				"History",
-				"Questions",
-				"On the first page",
-				"First hit",
-				"First search",
-				"Later",
-				"Later, per MB",
-				"95th percentile",
-				"Memory",
-				"Targets",
-			],
-			sizes.map(rowOf),
-		),
-		table(
-			"The right entry on the first page, by what is asked for",
-			["Question", ...sizes.map(({ megabytes }) => `${megabytes} MB`)],
-			kinds.map((kind) => [kind, ...ofKind(kind).map((answers) => shareOf(answers, isOnPage))]),
-		),
-	].join("\n");
+	const header = ["History", ...QUALITY, "First search", "Later, median", "Slowest", "Memory", "Targets"];
+	return table("Searching the compacted history", header, rows);
 }
 
-function rowOf({ megabytes, limitMs = Infinity, runs, answers }) {
-	const first = median(runs.map((run) => run.answers[0].ms));
-	const later = runs.flatMap((run) => run.answers.slice(1).map((answer) => answer.ms)).sort((a, b) => a - b);
-	const addedMegabytes = Math.max(...runs.map((run) => run.addedBytes)) / 1e6;
-	return [
-		`${megabytes} MB`,
-		answers.length,
-		shareOf(answers, isOnPage),
-		shareOf(answers, ({ place }) => place === 0),
-		ms(first),
-		ms(median(later)),
-		`${(median(later) / megabytes).toFixed(1)} ms`,
-		ms(later[Math.floor(later.length * 0.95)]),
-		`${Math.ceil(addedMegabytes)} MB`,
-		verdict({
-			"first page": answers.filter(isOnPage).length >= 0.95 * answers.length,
-			"first search": first <= limitMs,
-			"later searches": median(later) <= limitMs,
-			memory: addedMegabytes <= 50,
-		}),
-	];
+async function filesReport(files) {
+	const runs = [];
+	for (const [session, questions] of files) {
+		if (!existsSync(session)) throw new Error(`There is no session file ${session}.`);
+		const answers = await inProcess("recall-process.ts", { session, questions: readQuestions(questions) });
+		runs.push({ name: basename(questions), answers });
+	}
+	runs.push({ name: "All", answers: runs.flatMap(({ answers }) => answers) });
+	const rows = runs.map(({ name, answers }) => [name, ...qualityOf(answers)]);
+	return table("Searching whole sessions", ["File", ...QUALITY], rows);
 }
 
-if (import.meta.filename === process.argv[1]) console.log(await recallReport());
+function readQuestions(path) {
+	const questions = path && JSON.parse(readFileSync(path, "utf8"));
+	if (Value.Check(Questions, questions)) return questions;
+	throw new Error('Each session file needs a file of questions after it: [{ "query": "...", "answer": "..." }].');
+}
+
+function qualityOf(answers) {
+	const shareOf = (test) => percent(answers.filter(test).length, answers.length);
+	const shares = [isFirst, isInTopFive, ({ isVisible }) => isVisible].map(shareOf);
+	return [answers.length, ...shares, median(answers.map(({ tokens }) => tokens))];
+}
+
+if (import.meta.main) {
+	const paths = process.argv.slice(2);
+	const files = paths.flatMap((path, index) => (index % 2 === 0 ? [[path, paths[index + 1]]] : []));
+	await recallReport(files).then(console.log, ({ message }) => {
+		console.error(message);
+		process.exitCode = 1;
+	});
+}

@@ -1,60 +1,73 @@
 import type { AgentMessage } from "@earendil-works/pi-agent-core";
 import type { SessionEntry } from "@earendil-works/pi-coding-agent";
+import type { Screen } from "../core/replay/screen.ts";
 import { type ReadonlySessionManager, readBranch } from "../storage/branch.ts";
-import { readHiddenIds, uncompactedSteps } from "../storage/history.ts";
+import { readWithheldIds, uncompactedSteps } from "../storage/history.ts";
 import { type Call, headingOf, type Passage, passageOf } from "./passage.ts";
 
-/** An entry that the model may be shown. */
+/** An entry that can be recalled. */
 export interface Item {
 	entry: SessionEntry;
 	message: AgentMessage;
 	passage: Passage;
 	isCompacted: boolean;
-	/** For a tool result, the call that it answers, unless that is hidden. */
-	call: Call | undefined;
+	/** For a tool result, the call that it answers and the reply that made it, unless that is withheld. */
+	origin: { call: Call; reply: Item } | undefined;
 }
 
 export interface Archive {
 	/** The whole branch, oldest first. */
 	items: Item[];
-	/** The compacted entries that another extension was seen to hide or alter. */
+	/** The compacted entries that another extension kept from the model. */
 	withheld: Set<string>;
 }
 
-/** A context edit gives an entry other content, and so another passage. */
-const passages = new WeakMap<SessionEntry, { content: unknown; passage: Passage }>();
+/** An item as it may be shown, if it may be at all. It is the same object if nothing had to change. */
+export type View = (item: Item) => Promise<Item | undefined>;
 
 /** Reads the branch afresh, so that an edit or a mark of hidden text counts from the moment it is made. */
 export function readArchive(manager: ReadonlySessionManager): Archive {
 	const inContext = new Set(readBranch(manager).entries);
-	const hidden = readHiddenIds(manager.getEntries());
+	const withheld = readWithheldIds(manager.getEntries());
 	const archive: Archive = { items: [], withheld: new Set() };
-	let calls: Call[] = [];
-	const path = manager.getBranch();
-	let position = 0;
-	for (const { id, message } of uncompactedSteps(path)) {
-		while (position < path.length && path[position]?.id !== id) position++;
-		const entry = path[position];
-		if (!entry) continue;
-		const passage = rememberedPassage(entry, message);
-		const isCompacted = !inContext.has(entry);
-		if (message.role === "assistant") calls = hidden.has(id) ? [] : passage.calls;
-		if (passage.pieces.length === 0) continue;
-		if (!hidden.has(id)) {
-			const call = message.role === "toolResult" ? calls.find(({ id }) => id === message.toolCallId) : undefined;
-			archive.items.push({ entry, message, passage, isCompacted, call });
-		} else if (isCompacted) archive.withheld.add(id);
+	let reply: Item | undefined;
+	for (const { id, message } of uncompactedSteps(manager.getBranch())) {
+		if (message.role === "assistant") reply = undefined;
+		const entry = manager.getEntry(id);
+		const passage = passageOf(message);
+		if (!entry || passage.pieces.length === 0) continue;
+		const item = { entry, message, passage, isCompacted: !inContext.has(entry), origin: originOf(message, reply) };
+		if (!withheld.has(id)) {
+			archive.items.push(item);
+			if (message.role === "assistant") reply = item;
+		} else if (item.isCompacted) archive.withheld.add(id);
 	}
 	return archive;
 }
 
-function rememberedPassage(entry: SessionEntry, message: AgentMessage): Passage {
-	const content = "content" in message ? message.content : undefined;
-	const known = passages.get(entry);
-	if (known && known.content === content) return known.passage;
-	const passage = passageOf(message);
-	passages.set(entry, { content, passage });
-	return passage;
+function originOf(message: AgentMessage, reply: Item | undefined): Item["origin"] {
+	const call = message.role === "toolResult" && reply?.passage.calls.find(({ id }) => id === message.toolCallId);
+	return call && reply ? { call, reply } : undefined;
+}
+
+/** Shows each item as the screen leaves it, and a result's call likewise. No message is screened twice. */
+export function viewThrough(screen: Screen): View {
+	const views = new Map<SessionEntry, ReturnType<View>>();
+	const view: View = (item) => views.getOrInsertComputed(item.entry, () => screened(item));
+	async function screened(item: Item): ReturnType<View> {
+		const message = await screen(item.message);
+		if (!message) return undefined;
+		const reply = item.origin && (await view(item.origin.reply));
+		if (message === item.message && reply === item.origin?.reply) return item;
+		const passage = passageOf(message);
+		return passage.pieces.length > 0 ? { ...item, message, passage, origin: originOf(message, reply) } : undefined;
+	}
+	return view;
+}
+
+/** The results of the calls that an entry makes. */
+export function resultsOf({ items }: Archive, { entry }: Item): Item[] {
+	return items.filter(({ origin }) => origin?.reply.entry === entry);
 }
 
 /** The id of an entry, what it is, and when it was written. */
@@ -62,7 +75,7 @@ export function describe(item: Item): string {
 	return `[${item.entry.id}] ${kindOf(item)}, ${item.entry.timestamp.slice(0, 16).replace("T", " ")} UTC`;
 }
 
-function kindOf({ message, passage, call }: Item): string {
+function kindOf({ message, passage, origin }: Item): string {
 	switch (message.role) {
 		case "user":
 			return "user prompt";
@@ -71,7 +84,7 @@ function kindOf({ message, passage, call }: Item): string {
 			return tools.size > 0 ? `assistant call of ${[...tools].join(", ")}` : "assistant reply";
 		}
 		case "toolResult":
-			return `${message.isError ? "error" : "result"} of ${call ? headingOf(call) : message.toolName}`;
+			return `${message.isError ? "error" : "result"} of ${origin ? headingOf(origin.call) : message.toolName}`;
 		case "bashExecution":
 			return "user shell command";
 		case "custom":
@@ -79,4 +92,10 @@ function kindOf({ message, passage, call }: Item): string {
 		default:
 			return "branch summary";
 	}
+}
+
+/** The count is the same for every query, so it tells nothing about what is hidden. */
+export function withheldNote({ withheld: { size } }: Archive): string[] {
+	const count = size === 1 ? "1 entry is" : `${size} entries are`;
+	return size > 0 ? [`${count} withheld, because another extension hides or alters what they say.`] : [];
 }

@@ -1,67 +1,66 @@
-/** Terms within this many characters of each other are taken to speak of one thing. */
-const NEARBY = 160;
-/** What a term is worth when it is far from the others, and when it is inside a longer word. */
-const FAR = 0.4;
-const INSIDE_WORD = 0.6;
+import type { Span } from "../clip.ts";
+import { matchesIn } from "./match.ts";
+import type { Term } from "./query.ts";
 
-/** Matches where a word, a hump of an identifier or a number goes on. */
-const CONTINUES = /(?<=[A-Za-z])[a-z]|(?<=[A-Z])[A-Z](?![a-z])|(?<=\d)\d/y;
+/** Terms this many characters apart count in full, and each `FADING` characters more weaken them further. */
+const TOGETHER = 60;
+const FADING = 200;
+/** What a term gains when it follows the same term as in the query, within `PHRASE_GAP` characters. */
+const PHRASE_BONUS = 0.3;
+const PHRASE_GAP = 3;
 
-export interface Cluster {
-	/** Where the weightiest group of nearby terms starts. */
-	at: number;
-	/** For each term, from 0 to 1. */
-	worths: number[];
-}
-
-interface Track {
+/** A term that a text is scored on. */
+export interface Weighted {
+	term: Term;
 	weight: number;
-	/** Its best match anywhere. */
-	best: number;
-	/** Its latest match, while the text is walked through. */
-	at: number;
-	worth: number;
+	/** The share of its weight that it earns however far it is from the others. */
+	floor: number;
 }
 
-export function bestCluster(text: string, terms: { pattern: RegExp; weight: number }[]): Cluster {
-	const matches: { track: Track; at: number; worth: number }[] = [];
-	const tracks = terms.map(({ pattern, weight }) => {
-		const track: Track = { weight, best: 0, at: -Infinity, worth: 0 };
-		pattern.lastIndex = 0;
-		for (let match = pattern.exec(text); match; match = pattern.exec(text)) {
-			const worth = isWord(text, match.index, match[0]) ? 1 : INSIDE_WORD;
-			track.best = Math.max(track.best, worth);
-			matches.push({ track, at: match.index, worth });
+export interface Cluster extends Span {
+	score: number;
+}
+
+/** No cluster of these terms scores more. */
+export function highestScore(terms: Weighted[]): number {
+	const mayFollow = ({ follows }: Term): boolean => terms.some(({ term }) => term === follows);
+	return terms.reduce((sum, { term, weight }) => sum + weight * (mayFollow(term) ? 1 + PHRASE_BONUS : 1), 0);
+}
+
+/** The place in a text where the most weight lies closest together. It scores 0 if nothing matches. */
+export function bestCluster(text: string, terms: Weighted[]): Cluster {
+	// Each term's latest match, unless an earlier one is still worth more.
+	const latest = terms.map(({ term, weight, floor }) => ({ term, weight, floor, start: 0, end: -Infinity, worth: 0 }));
+	const byTerm = new Map(latest.map((match) => [match.term, match]));
+	let best: Cluster = { start: 0, end: 0, score: 0 };
+	for (const { term, start, end, worth: alone } of matchesIn(text, [...byTerm.keys()])) {
+		const gap = start - ((term.follows && byTerm.get(term.follows)?.end) ?? -Infinity);
+		const worth = gap >= 0 && gap <= PHRASE_GAP ? alone * (1 + PHRASE_BONUS) : alone;
+		const match = byTerm.get(term);
+		if (!match || worth < match.worth * closeness(start - match.end)) continue;
+		match.start = start;
+		match.end = end;
+		match.worth = worth;
+
+		let score = 0;
+		let first = start;
+		for (const other of latest) {
+			const distance = start - other.end;
+			score += other.weight * Math.max(other.floor, other.worth * closeness(distance));
+			if (distance < TOGETHER + FADING) first = Math.min(first, other.start);
 		}
-		return track;
-	});
-
-	let cluster: Cluster = { at: 0, worths: [] };
-	let heaviest = 0;
-	for (const { track, at, worth } of matches.sort((first, second) => first.at - second.at)) {
-		const from = at - NEARBY;
-		if (worth < track.worth && track.at >= from) continue;
-		track.at = at;
-		track.worth = worth;
-		let weight = 0;
-		for (const other of tracks) if (other.at >= from) weight += other.weight * other.worth;
-		if (weight <= heaviest) continue;
-		heaviest = weight;
-		cluster = {
-			at: Math.min(...tracks.map((other) => (other.at >= from ? other.at : at))),
-			worths: tracks.map((other) => Math.max(other.at >= from ? other.worth : 0, FAR * other.best)),
-		};
+		if (score > best.score) best = { start: first, end, score };
 	}
-	return cluster;
+	return best;
 }
 
-/** A match may have any ending, but a number or a very short word has to stand alone. */
-function isWord(text: string, at: number, found: string): boolean {
-	const mayGoOn = found.length > 3 && !/\d$/.test(found);
-	return !continues(text, at) && (mayGoOn || !continues(text, at + found.length));
+function closeness(distance: number): number {
+	return 1 / (1 + Math.max(0, distance - TOGETHER) / FADING);
 }
 
-function continues(text: string, at: number): boolean {
-	CONTINUES.lastIndex = at;
-	return CONTINUES.test(text);
+/** Where in one text the terms match best, if they match at all. */
+export function bestPlace(text: string, terms: Term[]): number | undefined {
+	const weighted = terms.map((term) => ({ term, weight: term.share, floor: 0 }));
+	const { start, score } = bestCluster(text, weighted);
+	return score > 0 ? start : undefined;
 }

@@ -1,6 +1,6 @@
 import type { ImageContent } from "@earendil-works/pi-ai";
 import { BYTES_PER_TOKEN, type Span, spanAt } from "../clip.ts";
-import { type Archive, describe, type Item } from "./archive.ts";
+import { type Archive, describe, type Item, resultsOf, type View } from "./archive.ts";
 import { type Passage, textOf } from "./passage.ts";
 
 export const PAGE_TOKENS = 8000;
@@ -8,7 +8,7 @@ export const PAGE_TOKENS = 8000;
 /** What Pi reckons for an image. */
 const IMAGE_BYTES = 1200 * BYTES_PER_TOKEN;
 /** What is kept free for the lines around the text. */
-const FRAME_BYTES = 500;
+const FRAME_BYTES = 560;
 
 /** An entry, followed by its call or its results. The entry comes first so that the offset of a hit holds. */
 export interface Reading {
@@ -21,15 +21,24 @@ export interface Page extends Span {
 	hasUnsentImages: boolean;
 }
 
-export function readingOf({ items }: Archive, item: Item): Reading {
+export async function readingOf(archive: Archive, item: Item, view: View): Promise<Reading> {
 	const reading = { text: textOf(item.passage), images: [...item.passage.images] };
-	if (item.call) reading.text += `\n\nThe call that this answers:\n${textOf(item.call)}`;
-	for (const result of items.filter(({ call }) => call && item.passage.calls.includes(call))) {
+	if (item.origin) reading.text += `\n\nThe call that this answers:\n${textOf(item.origin.call)}`;
+	for (const stored of resultsOf(archive, item)) {
+		const result = await view(stored);
+		if (!result) continue;
 		reading.text += `\n\n${describe(result)}\n`;
 		for (const { at, image } of result.passage.images) reading.images.push({ at: reading.text.length + at, image });
 		reading.text += textOf(result.passage);
 	}
 	return reading;
+}
+
+/** The ids of the entries on either side, passing over results that the item's own reading holds. */
+export function neighboursOf({ items }: Archive, { entry }: Item): Record<"previous" | "next", string | undefined> {
+	const index = items.findIndex((item) => item.entry === entry);
+	const next = items.slice(index + 1).find(({ origin }) => origin?.reply.entry !== entry);
+	return { previous: items[index - 1]?.entry.id, next: next?.entry.id };
 }
 
 /** An image goes with the page that has its mark, and takes room from the text. */

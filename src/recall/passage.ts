@@ -4,7 +4,6 @@ import { convertToLlm } from "@earendil-works/pi-coding-agent";
 import { excerpt } from "../clip.ts";
 import { isFinishedReply } from "../storage/branch.ts";
 import { TOOL_NAME } from "./row.ts";
-import { type Sieve, sieveOf } from "./sieve.ts";
 
 const HEADING_BYTES = 160;
 
@@ -15,7 +14,6 @@ export interface Passage {
 	/** Each with the place of its mark in the text. */
 	images: { at: number; image: ImageContent }[];
 	calls: Call[];
-	sieve: Sieve | undefined;
 }
 
 export interface Call {
@@ -28,7 +26,7 @@ export interface Call {
 
 /** Leaves out thinking, `!!` commands, failed replies, and this tool's own calls and results. */
 export function passageOf(message: AgentMessage): Passage {
-	const passage: Passage = { pieces: [], images: [], calls: [], sieve: undefined };
+	const passage: Passage = { pieces: [], images: [], calls: [] };
 	if (message.role === "assistant" && !isFinishedReply(message)) return passage;
 	if (message.role === "toolResult" && message.toolName === TOOL_NAME) return passage;
 
@@ -44,7 +42,6 @@ export function passageOf(message: AgentMessage): Passage {
 			addLine(passage, call.pieces);
 		}
 	}
-	passage.sieve = sieveOf(textOf(passage));
 	return passage;
 }
 

@@ -1,106 +1,88 @@
-import type { Item } from "./archive.ts";
-import { bestCluster } from "./cluster.ts";
+import type { Item, View } from "./archive.ts";
+import { bestCluster, type Cluster, highestScore } from "./cluster.ts";
 import { textOf } from "./passage.ts";
-import type { Term } from "./query.ts";
-import { bitsOf, mayHold } from "./sieve.ts";
+import type { Query, Term } from "./query.ts";
+import { type Holding, holdingOf, type Weights, weigher } from "./weights.ts";
 
-/** What a term is worth to a result when it is only in the call, as the path of a file is. */
-const IN_CALL = 0.9;
-/** Terms in no more entries than this are equally rare. */
-const FEW = 5;
+/** A hit repeats a better one if they share this much of the word pairs within `CONTEXT` characters of their matches. */
+const SAME = 0.7;
+const CONTEXT = 150;
+/** What is left of the score of a repeat. */
+const REPEAT = 0.45;
 
-/** A term, and how many entries hold it. */
-export interface Sought extends Term {
-	bits: number[];
-	inAll: number;
-	/** In anything but the output of a tool or a command. */
-	inTalk: number;
-	inCompacted: number;
-}
-
-interface Candidate {
+export interface Hit extends Cluster {
 	item: Item;
-	age: number;
-	inText: Sought[];
-	onlyInCall: Sought[];
-	/** Until it has been read closely, the most that it could score. */
+	/** Those that it holds. */
+	terms: Term[];
+}
+
+interface Candidate extends Holding, Weights {
+	/** Until its cluster is known, the most that it could score. */
 	score: number;
+	cluster?: Cluster;
+	isViewed?: boolean;
+	isRepeat?: boolean;
 }
 
-export interface Hit extends Candidate {
-	/** Where in its text the match is. */
-	at: number;
-}
+/** The entries that match a query. There is no index: it reads every entry once, and the promising ones closely. */
+export class Ranking {
+	readonly #query: Query;
+	readonly #holdings: Holding[];
+	readonly #weigh: (holding: Holding) => Weights;
 
-/**
- * An entry scores for each term that it holds: more for a rare one, and most when they are close together. Length and
- * repetition count for nothing, so two statements of one thing tie, and the newer comes first.
- */
-export function rank(items: Item[], terms: Term[]): { sought: Sought[]; hits: Iterable<Hit> } {
-	const sought = terms.map((term) => ({ ...term, bits: bitsOf(term.literals), inAll: 0, inTalk: 0, inCompacted: 0 }));
-	const candidates = findCandidates(items, sought);
-	for (const candidate of candidates) candidate.score = scoreOf(candidate, items.length);
-	return { sought, hits: bestFirst(candidates.sort(byMerit), items.length) };
-}
+	constructor(items: Item[], query: Query) {
+		this.#query = query;
+		this.#holdings = items.flatMap((item, index) => holdingOf(item, index, query.terms) ?? []);
+		this.#weigh = weigher(query, this.#holdings, items.length);
+	}
 
-function findCandidates(items: Item[], sought: Sought[]): Candidate[] {
-	const candidates: Candidate[] = [];
-	items.forEach((item, index) => {
-		const { passage, call, isCompacted } = item;
-		const possible = sought.filter(({ bits }) => mayHold(passage.sieve, bits));
-		if (possible.length === 0) return;
-		const text = textOf(passage);
-		const inText = possible.filter((term) => holds(text, term));
-		if (inText.length === 0) return;
-		for (const term of inText) {
-			term.inAll++;
-			if (isTalk(item)) term.inTalk++;
-			if (isCompacted) term.inCompacted++;
+	/**
+	 * Best first, and the newer of two equals. The best candidate takes its next test and goes back into the queue,
+	 * until one is at the head with every test passed. An item that the view changes starts again as it now reads.
+	 */
+	async *hits(view: View, isWanted: (item: Item) => boolean = () => true): AsyncGenerator<Hit, undefined> {
+		const wanted = this.#holdings.filter(({ item }) => isWanted(item));
+		const queue = wanted.map((holding) => this.#candidate(holding)).sort(worstFirst);
+		const requeue = (candidate: Candidate): void => {
+			queue.splice(queue.findLastIndex((other) => worstFirst(other, candidate) < 0) + 1, 0, candidate);
+		};
+		const shown: Set<string>[] = [];
+
+		for (let candidate = queue.pop(); candidate; candidate = queue.pop()) {
+			const { item, index, cluster, score, terms, factor } = candidate;
+			const text = textOf(item.passage);
+			if (!cluster) {
+				const cluster = bestCluster(text, terms);
+				requeue({ ...candidate, cluster, score: factor * cluster.score });
+				continue;
+			}
+			const pairs = wordPairs(text.slice(Math.max(0, cluster.start - CONTEXT), cluster.end + CONTEXT));
+			if (!candidate.isRepeat && shown.some((other) => other.intersection(pairs).size > SAME * pairs.size)) {
+				requeue({ ...candidate, isRepeat: true, score: score * REPEAT });
+				continue;
+			}
+			const viewed = candidate.isViewed ? item : await view(item);
+			if (viewed === item) {
+				shown.push(pairs);
+				yield { ...cluster, score, item, terms: terms.map(({ term }) => term) };
+				continue;
+			}
+			const holding = viewed && holdingOf(viewed, index, this.#query.terms);
+			if (holding) requeue({ ...this.#candidate(holding), isViewed: true });
 		}
-		const onlyInCall = call ? sought.filter((term) => !inText.includes(term) && holds(call.opening, term)) : [];
-		candidates.push({ item, age: items.length - index, inText, onlyInCall, score: 0 });
-	});
-	return candidates;
-}
-
-function holds(text: string, { pattern }: Term): boolean {
-	pattern.lastIndex = 0;
-	return pattern.test(text);
-}
-
-function isTalk({ message }: Item): boolean {
-	return message.role !== "toolResult" && message.role !== "bashExecution";
-}
-
-/** A word that fills the logs may still single out a prompt, so output does not make it common in talk. */
-function weightOf(term: Sought, item: Item, entries: number): number {
-	return term.share * Math.log(1 + entries / Math.max(FEW, isTalk(item) ? term.inTalk : term.inAll));
-}
-
-function scoreOf({ item, inText, onlyInCall }: Candidate, entries: number, worths: number[] = []): number {
-	let score = 0;
-	for (const [index, term] of inText.entries()) {
-		const floor = worths.length > 0 && item.call && holds(item.call.opening, term) ? IN_CALL : 0;
-		score += weightOf(term, item, entries) * Math.max(floor, worths[index] ?? 1);
 	}
-	for (const term of onlyInCall) score += weightOf(term, item, entries) * IN_CALL;
-	return score;
-}
 
-function byMerit(first: Candidate, second: Candidate): number {
-	return second.score - first.score || first.age - second.age;
-}
-
-/** Reads a candidate closely only while it could still beat the best that has been read. */
-function* bestFirst(candidates: Candidate[], entries: number): Generator<Hit> {
-	const read: Hit[] = [];
-	for (const candidate of candidates) {
-		while (read[0] && byMerit(read[0], candidate) < 0) yield* read.splice(0, 1);
-		const { item, inText } = candidate;
-		const terms = inText.map((term) => ({ pattern: term.pattern, weight: weightOf(term, item, entries) }));
-		const { at, worths } = bestCluster(textOf(item.passage), terms);
-		const hit = { ...candidate, at, score: scoreOf(candidate, entries, worths) };
-		read.splice(read.findLastIndex((other) => byMerit(other, hit) < 0) + 1, 0, hit);
+	#candidate(holding: Holding): Candidate {
+		const weights = this.#weigh(holding);
+		return { ...holding, ...weights, score: weights.factor * highestScore(weights.terms) };
 	}
-	yield* read;
+}
+
+function worstFirst(first: Candidate, second: Candidate): number {
+	return first.score - second.score || first.index - second.index;
+}
+
+function wordPairs(text: string): Set<string> {
+	const words = text.match(/[\p{L}\p{N}]+/gu) ?? [];
+	return new Set(words.map((word, index) => `${words[index - 1]} ${word}`));
 }

@@ -1,88 +1,126 @@
-import { BYTES_PER_TOKEN, excerpt } from "../clip.ts";
-import { type Archive, describe, type Item } from "./archive.ts";
+import { BYTES_PER_TOKEN, excerpt, spanAt } from "../clip.ts";
+import { type Archive, describe, type Item, resultsOf, type View } from "./archive.ts";
 import { textOf } from "./passage.ts";
-import { termsOf } from "./query.ts";
-import { type Hit, rank, type Sought } from "./rank.ts";
+import { parseQuery, type Query } from "./query.ts";
+import { type Hit, Ranking } from "./rank.ts";
+import { TOOL_NAME } from "./row.ts";
 
-export const SEARCH_TOKENS = 2000;
+export const SEARCH_TOKENS = 1200;
 
-const HITS_PER_PAGE = 10;
+const HITS_PER_PAGE = 5;
+/** A page ends before a hit that scores less than this share of its first. */
+const WEAKEST = 0.5;
+const FIRST_EXCERPT_BYTES = 900;
 const EXCERPT_BYTES = 480;
-/** How much of an excerpt comes before the match. */
-const LEAD_IN = 60;
+/** An excerpt starts with the line of its match, unless that begins further back than this. */
+const MOST_BEFORE = 120;
+const MOST_RUN_ON = 160;
+/** A result of up to this size is shown under its call. */
+const SHORT_RESULT_BYTES = 200;
 /** What is kept free for the lines around the hits. */
-const FRAME_BYTES = 600;
-/** A hit that scores less than this share of the best one is noise. */
-const WEAKEST = 0.4;
+const FRAME_BYTES = 500;
 /** A match this far into its entry is worth reading from there. */
 const DEEP = 2000;
 const NAMED_WORDS_BYTES = 120;
 
 export interface Findings {
-	hits: { title: string; text: string }[];
+	/** Each under its heading. */
+	hits: string[];
 	/** How many hits come before these. */
 	skipped: number;
 	hasMore: boolean;
-	/** What the hits do not show. */
+	/** What the hits do not show. They rest on viewed text alone, or a query could guess at what a redactor removed. */
 	notes: string[];
 }
 
 /** One page of hits in the compacted part of the branch. An offset past the last hit gives none. */
-export function search(archive: Archive, query: string, offset: number, tokens: number): Findings {
-	const { sought, hits } = rank(archive.items, termsOf(query));
+export async function search(
+	archive: Archive,
+	view: View,
+	{ words, offset, tokens }: { words: string; offset: number; tokens: number },
+): Promise<Findings> {
+	const query = parseQuery(words);
+	const ranking = new Ranking(withoutQuestion(archive.items), query);
 	const findings: Findings = { hits: [], skipped: 0, hasMore: false, notes: [] };
-	const betterInContext: Item[] = [];
+	const page: Hit[] = [];
 	let room = tokens * BYTES_PER_TOKEN - FRAME_BYTES;
-	let best: number | undefined;
-	for (const hit of hits) {
-		if (hit.score < (best ?? 0) * WEAKEST) break;
-		if (!hit.item.isCompacted) {
-			if (best === undefined) betterInContext.push(hit.item);
-			continue;
-		}
-		best ??= hit.score;
+	for await (const hit of ranking.hits(view, ({ isCompacted }) => isCompacted)) {
 		if (findings.skipped < offset) {
 			findings.skipped++;
 			continue;
 		}
-		const shown = show(hit);
-		room -= Buffer.byteLength(shown.title + shown.text);
-		findings.hasMore = findings.hits.length === HITS_PER_PAGE || (room < 0 && findings.hits.length > 0);
+		const [first] = page;
+		const shown = await show(
+			archive,
+			view,
+			hit,
+			first ? EXCERPT_BYTES : Math.min(room - MOST_RUN_ON, FIRST_EXCERPT_BYTES),
+		);
+		room -= Buffer.byteLength(shown);
+		if (first) findings.hasMore = page.length === HITS_PER_PAGE || room < 0 || hit.score < first.score * WEAKEST;
 		if (findings.hasMore) break;
+		page.push(hit);
 		findings.hits.push(shown);
 	}
 
-	if (best !== undefined) findings.notes.push(...caveats(archive, sought, betterInContext));
-	else if (betterInContext.length > 0) findings.notes.push("The only matches are still in context, not compacted.");
-	else findings.notes.push("Nothing matches. Try other words that the text itself would contain.");
+	if (offset === 0) {
+		const { value: inContext } = await ranking.hits(view, ({ isCompacted }) => !isCompacted).next();
+		findings.notes = notesOn(query, page, inContext);
+	}
 	return findings;
 }
 
-function show({ item, at }: Hit): Findings["hits"][number] {
-	return {
-		title: describe(item) + (at > DEEP ? `, at offset ${at - LEAD_IN}` : ""),
-		text: excerpt(textOf(item.passage), Math.max(0, at - LEAD_IN), EXCERPT_BYTES),
-	};
+/** The newest prompt and the reply that is searching hold the very words of the query, and no answer. */
+function withoutQuestion(items: Item[]): Item[] {
+	const prompt = items.findLast(({ message }) => message.role === "user");
+	const searches = ({ message }: Item): boolean =>
+		message.role === "assistant" && message.content.some((part) => part.type === "toolCall" && part.name === TOOL_NAME);
+	return items.filter((item) => item.isCompacted || (item !== prompt && !searches(item)));
 }
 
-function caveats({ items }: Archive, sought: Sought[], betterInContext: Item[]): string[] {
+async function show(archive: Archive, view: View, { item, start }: Hit, bytes: number): Promise<string> {
+	const text = textOf(item.passage);
+	const from = Buffer.byteLength(text.slice(0, bytes + 1)) <= bytes ? 0 : startBefore(text, start);
+	const lines = [
+		describe(item) + (from > DEEP ? `, at offset ${from}` : ""),
+		excerpt(text, from, runOn(text, from, bytes)),
+	];
+	const [only, ...others] = resultsOf(archive, item);
+	const result = only && others.length === 0 && (await view(only));
+	if (result && Buffer.byteLength(textOf(result.passage)) <= SHORT_RESULT_BYTES) {
+		const kind = result.message.role === "toolResult" && result.message.isError ? "Error" : "Result";
+		lines.push(`${kind} [${result.entry.id}]: ${textOf(result.passage).trim()}`);
+	}
+	return lines.join("\n");
+}
+
+/** The start of a line or a word shortly before a match. */
+export function startBefore(text: string, match: number): number {
+	const earliest = match - MOST_BEFORE;
+	return earliest <= 0 ? 0 : earliest + text.slice(earliest, match).indexOf("\n") + 1;
+}
+
+/** The size of an excerpt that runs on to the end of the text, or else of its last line, if that is near. */
+function runOn(text: string, from: number, bytes: number): number {
+	const longest = text.slice(from, spanAt(text, from, bytes + MOST_RUN_ON).end);
+	if (from + longest.length === text.length) return bytes + MOST_RUN_ON;
+	const lineEnd = longest.indexOf("\n", spanAt(text, from, bytes).end - from - 1);
+	return lineEnd < 0 ? bytes : Buffer.byteLength(longest.slice(0, lineEnd + 1));
+}
+
+function notesOn({ terms }: Query, page: Hit[], inContext: Hit | undefined): string[] {
+	if (page.length === 0) {
+		return inContext
+			? [`The only matches are still in context, not compacted. The best is ${describe(inContext.item)}`]
+			: ["Nothing matches. Try other words that the text itself would contain."];
+	}
+	const lackedBy = (hits: Hit[]): string[] =>
+		terms.flatMap((term) => (term.word && !hits.some((hit) => hit.terms.includes(term)) ? [term.word] : []));
 	const notes: string[] = [];
-	const missing = sought.flatMap(({ word, inCompacted }) => (word && inCompacted === 0 ? [word] : []));
-	if (missing.length > 0) notes.push(`No compacted entry has: ${excerpt(missing.join(" "), 0, NAMED_WORDS_BYTES)}`);
-	// The newest prompt usually asks the question, in the very words of the query.
-	const question = items.findLast(({ message }) => message.role === "user");
-	const better = betterInContext.find((item) => item !== question);
-	if (better) notes.push(`A better or newer match is still in context: ${describe(better)}`);
+	const missing = lackedBy(page);
+	if (missing.length > 0) notes.push(`None of these has: ${excerpt(missing.join(" "), 0, NAMED_WORDS_BYTES)}`);
+	if (inContext && lackedBy([inContext]).length === 0 && page.every(({ score }) => inContext.score >= score * 0.9)) {
+		notes.push(`A newer entry with these words is still in context: ${describe(inContext.item)}`);
+	}
 	return notes;
-}
-
-export function countOf({ hits, hasMore }: Findings): string {
-	if (hits.length === 0) return "no compacted match";
-	return hits.length === 1 && !hasMore ? "1 match" : `${hits.length}${hasMore ? "+" : ""} matches`;
-}
-
-/** The count is the same for every query, so it tells nothing about what is hidden. */
-export function withheldNote({ withheld: { size } }: Archive): string[] {
-	const count = size === 1 ? "1 entry is" : `${size} entries are`;
-	return size > 0 ? [`${count} withheld, because another extension hides or alters what they say.`] : [];
 }

@@ -1,31 +1,113 @@
 import type { ExtensionCommandContext } from "@earendil-works/pi-coding-agent";
-import { truncateToWidth } from "@earendil-works/pi-tui";
-import { describe, readArchive } from "../recall/archive.ts";
+import { excerpt } from "../clip.ts";
+import { printable } from "../printable.ts";
+import { type Archive, describe, type Item, readArchive, type View, withheldNote } from "../recall/archive.ts";
 import { readingOf } from "../recall/page.ts";
+import { textOf } from "../recall/passage.ts";
+import { parseQuery, type Term } from "../recall/query.ts";
+import { type Hit, Ranking } from "../recall/rank.ts";
 import { oneLine } from "../recall/row.ts";
-import { countOf, SEARCH_TOKENS, search, withheldNote } from "../recall/search.ts";
+import { type Choice, entryPage, hitList, type Listed } from "./search-screens.ts";
 
-/** Two lines of a narrow terminal. The match is near the start of an excerpt. */
-const EXCERPT_COLUMNS = 140;
+const MOST_PICKED = 100;
+const MOST_PRINTED = 10;
+const MOST_PRINTED_LINES = 10_000;
+const EXCERPT_BYTES = 640;
+/** How many characters come before the match in a row of the list, and in an excerpt. */
+const BEFORE_IN_ROW = 12;
+const BEFORE_IN_EXCERPT = 60;
 
+/** Nothing here reaches the model, so no other extension is asked. */
+const asStored: View = async (item) => item;
+
+/** Lets the user pick among the hits, or returns them as lines where there is no terminal. */
 export async function searchCommand(ctx: ExtensionCommandContext, words: string): Promise<string[]> {
 	if (!words.trim()) return ["Say what to look for: /provider-compaction search WORDS"];
 	const archive = readArchive(ctx.sessionManager);
-	const findings = search(archive, words, 0, SEARCH_TOKENS);
-	const { hits, hasMore, notes } = findings;
-	const fit = (line: string): string => (ctx.mode === "tui" ? truncateToWidth(line, EXCERPT_COLUMNS, "…") : line);
+	const query = parseQuery(words);
+	const most = ctx.mode === "tui" ? MOST_PICKED : MOST_PRINTED;
+	const hits: Hit[] = [];
+	for await (const hit of new Ranking(archive.items, query).hits(asStored)) if (hits.push(hit) > most) break;
+	const hasMore = hits.splice(most).length > 0;
+	if (hits.length === 0) return ["Nothing matches.", ...withheldNote(archive)];
+
+	const count = hits.length === 1 ? "1 match" : `${hits.length}${hasMore ? "+" : ""} matches`;
+	if (ctx.mode === "tui") {
+		const withheld = archive.withheld.size > 0 ? ` (${archive.withheld.size} withheld from every search)` : "";
+		await pick(ctx, archive, hits, query.terms, `${count} for "${words}"${withheld}`);
+		return [];
+	}
 	return [
-		countOf(findings),
-		...hits.flatMap(({ title, text }) => [oneLine(title), fit(`  ${oneLine(text)}`)]),
+		count,
+		...hits.map(listed).flatMap(({ heading, excerpt }) => [oneLine(heading), `  ${oneLine(excerpt)}`]),
 		...(hasMore ? ["There are more matches. Add words to narrow the search."] : []),
-		...[...notes, ...withheldNote(archive)].map(oneLine),
+		"To read one: /provider-compaction show ID",
+		...withheldNote(archive),
 	];
 }
 
-export async function showCommand(ctx: ExtensionCommandContext, id: string): Promise<string[]> {
-	if (!id.trim()) return ["Say which entry to show: /provider-compaction show ID"];
+/** Opens an entry, or returns it as lines where there is no terminal. */
+export async function showCommand(ctx: ExtensionCommandContext, typedId: string): Promise<string[]> {
+	const id = typedId.replace(/[[\]\s]/g, "");
+	if (!id) return ["Say which entry to show: /provider-compaction show ID"];
 	const archive = readArchive(ctx.sessionManager);
+	if (archive.withheld.has(id)) return ["That entry is withheld, because another extension hides what it says."];
 	const item = archive.items.find(({ entry }) => entry.id === id);
-	if (!item) return ["No entry that can be shown has that id."];
-	return [describe(item), ...readingOf(archive, item).text.split("\n")];
+	if (!item) return ["No entry that can be shown has that id. To find one: /provider-compaction search WORDS"];
+
+	if (ctx.mode === "tui") {
+		if ((await read(ctx, archive, item, [], 0)) === "quote") quote(ctx, item);
+		return [];
+	}
+	const lines = printable((await readingOf(archive, item, asStored)).text).split("\n");
+	const more = lines.splice(MOST_PRINTED_LINES).length;
+	return [oneLine(headingOf(item)), ...lines, ...(more > 0 ? [`Pi's terminal shows the other ${more} lines.`] : [])];
+}
+
+async function pick(ctx: ExtensionCommandContext, archive: Archive, hits: Hit[], terms: Term[], title: string) {
+	const list = { title, hits: hits.map(listed), selected: 0 };
+	for (;;) {
+		const [choice, index] = await ctx.ui.custom<[Choice, number]>((tui, theme, _keybindings, done) =>
+			hitList({ tui, theme, terms }, list, (...answer) => done(answer)),
+		);
+		const hit = hits[index];
+		if (!hit || choice === "back") return;
+		if (choice === "quote" || (await read(ctx, archive, hit.item, terms, hit.start)) === "quote") {
+			return quote(ctx, hit.item);
+		}
+		list.selected = index;
+	}
+}
+
+async function read(ctx: ExtensionCommandContext, archive: Archive, item: Item, terms: Term[], offset: number) {
+	const { text } = await readingOf(archive, item, asStored);
+	return ctx.ui.custom<Choice>((tui, theme, _keybindings, done) =>
+		entryPage({ tui, theme, terms }, { title: headingOf(item), text, offset }, done),
+	);
+}
+
+/** The heading comes first, since Pi would run a text that starts with "!" or "/". */
+function quote(ctx: ExtensionCommandContext, item: Item): void {
+	ctx.ui.pasteToEditor(printable(`From ${describe(item)}:\n${textOf(item.passage)}\n`));
+}
+
+function headingOf(item: Item): string {
+	return describe(item) + (item.isCompacted ? "" : ", still in context");
+}
+
+function listed({ item, start }: Hit): Listed {
+	const text = textOf(item.passage);
+	const from = (before: number): string => excerpt(text, Math.max(0, start - before), EXCERPT_BYTES);
+	return {
+		kind: `${kindOf(item)}${item.isCompacted ? "" : " (in context)"}`,
+		snippet: from(BEFORE_IN_ROW),
+		heading: headingOf(item),
+		excerpt: from(BEFORE_IN_EXCERPT),
+	};
+}
+
+function kindOf({ message, passage }: Item): string {
+	if (message.role === "assistant") return passage.calls.length > 0 ? "call" : "reply";
+	const kinds: Record<string, string> = { user: "prompt", toolResult: "result", bashExecution: "shell" };
+	return kinds[message.role] ?? "other";
 }

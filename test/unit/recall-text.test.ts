@@ -2,9 +2,9 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import * as fc from "fast-check";
 import { excerpt, spanAt } from "../../src/clip.ts";
+import { findMatch } from "../../src/recall/match.ts";
 import { pageOf } from "../../src/recall/page.ts";
-import { termsOf } from "../../src/recall/query.ts";
-import { bitsOf, mayHold, sieveOf } from "../../src/recall/sieve.ts";
+import { parseQuery } from "../../src/recall/query.ts";
 import { image } from "../support/history.ts";
 
 const SEEDED = { seed: 1, numRuns: 200 };
@@ -51,27 +51,25 @@ test("paging sends each image once, and counts it against the page", () => {
 	);
 });
 
-test("the sieve never rules out a text that holds a term, and does rule out others", () => {
-	const property = fc.property(
-		textOf(..."abcXYZ_/.19éÉЖж中"),
-		fc.nat(),
-		fc.integer({ min: 65_520, max: 65_540 }),
-		(text, at, lead) => {
-			const word = text.slice(at % text.length).slice(0, 12);
-			const sieve = sieveOf(" ".repeat(lead - (at % text.length)) + text);
-			assert.ok(mayHold(sieve, bitsOf([word.toUpperCase()])));
-			assert.ok(!mayHold(sieve, bitsOf(["something else entirely"])));
-		},
-	);
+test("any query is taken literally, and a pasted page makes a bounded number of terms", () => {
+	const word = fc.oneof(fc.string({ unit: "binary" }), fc.string(), fc.stringMatching(/^[a-zA-Z]{1,12}$/));
+	const property = fc.property(word, word, (first, second) => {
+		const query = `${first} ${second}`;
+		for (const term of parseQuery(query).terms) if (term.word !== undefined) assert.ok(findMatch(query, term), query);
+	});
+	const page = Array.from({ length: 5000 }, (_, index) => `word${index}`).join(" ");
+	assert.equal(parseQuery(page).terms.length, 32);
 	return fc.assert(property, SEEDED);
 });
 
-test("any query is taken literally, and a pasted page makes a bounded number of terms", () => {
-	const property = fc.property(fc.string({ unit: "binary" }), fc.string(), (first, second) => {
-		const query = `${first} ${second}`;
-		for (const { word, pattern } of termsOf(query))
-			if (word !== undefined) assert.ok(word && query.search(pattern) >= 0);
-	});
-	assert.equal(termsOf(Array.from({ length: 5000 }, (_, index) => `word${index}`).join(" ")).length, 48);
-	return fc.assert(property, SEEDED);
+test("a word matches its other forms in full, and no short word matches inside another", () => {
+	const worth = (word, text) => findMatch(text, parseQuery(word).terms[0])?.worth;
+	const forms =
+		"committing commit, stopped stop, fixes fix, bugs bug, keys key, tries try, using use, libraries library";
+	for (const [first, second] of forms.split(", ").map((pair) => pair.split(" "))) {
+		assert.deepEqual([worth(first, `a ${second}.`), worth(second, `a ${first}.`)], [1, 1], first);
+	}
+	assert.deepEqual([worth("keys", "API_KEY"), worth("key", "readKeysFrom"), worth("id", "userId")], [1, 1, 1]);
+	assert.deepEqual([worth("keys", "monkey keyboard"), worth("x", "box")], [undefined, undefined]);
+	assert.ok(worth("port", "export") < worth("port", "portal") && worth("port", "portal") < 1);
 });

@@ -1,0 +1,77 @@
+import assert from "node:assert/strict";
+import { execFile } from "node:child_process";
+import { test } from "node:test";
+import { promisify } from "node:util";
+import { SessionManager } from "@earendil-works/pi-coding-agent";
+import { seedStory } from "../../bench/recall-history.ts";
+import { readArchive } from "../../src/recall/archive.ts";
+import { SEARCH_TOKENS, search } from "../../src/recall/search.ts";
+import { user } from "../support/history.ts";
+import { idsIn } from "../support/recall.ts";
+import { filler } from "../support/work-tool.ts";
+
+const story = SessionManager.inMemory();
+const questions = seedStory(story, 0, 0);
+
+function find(words, { manager = story, offset = 0 } = {}) {
+	return search(readArchive(manager), async (item) => item, { words, offset, tokens: SEARCH_TOKENS });
+}
+
+function compacted(...prompts) {
+	const manager = SessionManager.inMemory();
+	for (const prompt of prompts) user(manager, prompt);
+	manager.appendCompaction("Summary.", user(manager, "Go on."), 0);
+	return manager;
+}
+
+test("most questions about the story have their answer first, and nearly all on the page", async () => {
+	const places = [];
+	for (const { query, ids } of questions) {
+		assert.ok(ids.length > 0, query);
+		places.push((await find(query)).hits.findIndex((hit) => ids.some((id) => hit.includes(`[${id}]`))));
+	}
+	const share = (test) => places.filter(test).length / places.length;
+	assert.ok(share((place) => place === 0) >= 0.65 && share((place) => place >= 0) >= 0.85, places.join());
+});
+
+for (const [what, query, expected] of [
+	["a question about the user prefers a prompt", "what did the user say about committing", /don't commit anything/],
+	["the last of several results is the newest", "last pnpm test run passed total", /152 passed/],
+	["the first of them is the oldest", "first pnpm test run passed total", /131 passed/],
+	["scattered words in a long file lose to a short match", "refund test timezone local", /TZ=UTC/],
+	["a rare word outweighs common ones", "pnpm exceljs", /buffers the whole workbook/],
+]) {
+	test(what, async () => assert.match((await find(query)).hits[0], expected));
+}
+
+test("one text is shown once on a page, however often it was written, and its repeats follow later", async () => {
+	const query = "Expire seat holds pending completed todos";
+	const lists = (hits) => hits.filter((hit) => hit.includes("call of todo"));
+	const first = await find(query);
+	assert.equal(lists(first.hits).length, 1);
+	const later = [];
+	for (let page = first; page.hasMore; later.push(...page.hits)) {
+		page = await find(query, { offset: page.skipped + page.hits.length });
+	}
+	assert.equal(lists(later).length, 5);
+});
+
+test("a page ends before the weak hits that follow a clear one", async () => {
+	const { hits, hasMore } = await find("daylight saving Lisbon test");
+	assert.deepEqual([idsIn(hits.join("\n")).length, hasMore], [1, true]);
+});
+
+test("an excerpt starts with the line of its match, and does not stop just short of the entry's end", async () => {
+	const manager = compacted(`${filler(3000)}\nThe heron needs: ${filler(900)} pen 7.`);
+	assert.match((await find("heron", { manager })).hits[0], /\n… .*The heron needs.* pen 7\.$/s);
+});
+
+test("millions of matches in one entry are searched in a small heap", async () => {
+	const module = (path) => JSON.stringify(import.meta.resolve(`../../src/recall/${path}`));
+	const script = `
+		const [{ parseQuery }, { bestPlace }] = [await import(${module("query.ts")}), await import(${module("cluster.ts")})];
+		const text = "b c d e f g h j k l ".repeat(100_000) + "b c d e f g h j k l heron";
+		console.log(text.length - bestPlace(text, parseQuery("b c d e f g h j k l heron").terms));`;
+	const args = ["--max-old-space-size=24", "--input-type=module", "--eval", script];
+	assert.ok(Number((await promisify(execFile)(process.execPath, args)).stdout) < 500);
+});
