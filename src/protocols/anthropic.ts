@@ -80,7 +80,7 @@ export const anthropicCompaction: Adapter = {
 	// Any supported model reads the block. A login renames the tools, so it cannot share one with a key.
 	identify: ({ headers, body }, { provider }) => ({
 		login: headers["x-api-key"] ? "key" : "subscription",
-		// A gateway also serves other makers' models on this API.
+		// A gateway also serves other vendors' models on this API.
 		...(provider !== "anthropic" && { model: String(body.model) }),
 	}),
 

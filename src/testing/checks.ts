@@ -69,7 +69,7 @@ export const CHECKS: Record<string, (adapter: Adapter, samples: Samples) => void
 		}
 	},
 
-	"replays in place of the summary and keeps the rest": (adapter, samples) => {
+	"replays in place of the summary and keeps the other messages": (adapter, samples) => {
 		const payload = samples.payloadAfter(SUMMARY);
 		const replayed = replay(adapter, payload, accept(adapter, samples).state);
 		assert.ok(replayed, "it declined");

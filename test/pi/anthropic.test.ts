@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
 import { describe, test } from "node:test";
+import { anthropicCompaction } from "../../src/protocols/anthropic.ts";
 import { assertNotices, assertOnCheckpoint, assertOnSummary } from "../support/expect.ts";
 import { startPi } from "../support/pi.ts";
 
@@ -152,7 +153,7 @@ test("on the text fallback, thinking is sent exactly as Pi alone sends it", asyn
 
 test("a model that checks no prefix keeps its thinking behind the block, although the tools have changed", async (t) => {
 	const pi = await startPi(t, { route: "anthropicLogin" });
-	await pi.use("anthropicLogin", "claude-opus-4-8");
+	await pi.use("anthropicLogin", "claude-opus-4-7");
 	const facts = await pi.chat();
 	const before = pi.emulator.last().tools;
 	await pi.compact();
@@ -171,4 +172,29 @@ test("a block that adds a tool is replayed, although the server has reordered th
 	const { block } = (await pi.compact()).details.checkpoint.state;
 	assert.equal(block.tool_changes[0].type, "tool_addition");
 	assertOnCheckpoint(await pi.prompt(), facts);
+});
+
+test("a block is replayed if the server has added a field to a tool, and not if a value differs", () => {
+	const tool = { name: "grep", input_schema: { type: "object" } };
+	const replay = (definition) => {
+		const tool_changes = [{ type: "tool_addition", tool: { definition } }];
+		const state = {
+			block: { type: "compaction", content: "Text.", signature: "s", tool_changes },
+			prompt: "",
+			tools: [],
+		};
+		const payload = { tools: [tool], messages: [{ role: "user", content: [{ type: "text", text: "Summary." }] }] };
+		return anthropicCompaction.projectReplay({ payload, state, summaryText: "Summary.", keptReplies: 0 });
+	};
+	assert.ok(replay({ type: "custom", ...tool }));
+	assert.equal(replay({ ...tool, input_schema: { type: "object", required: ["path"] } }), undefined);
+});
+
+test("near the end of the window, a block gets more room for its output than Pi gave the turn", async (t) => {
+	const pi = await startPi(t, { route: "anthropicLogin", settings: { prepareAhead: false } });
+	await pi.work(44, 4000);
+	await pi.compact();
+	const { body } = pi.emulator.last("native");
+	const turn = pi.emulator.all("turn").find((request) => request.body.messages.length === body.messages.length);
+	assert.ok(body.max_tokens > turn.body.max_tokens, `${body.max_tokens} against ${turn.body.max_tokens}`);
 });

@@ -22,7 +22,7 @@ const broken = [
 	[{ validateResponse: ({ request }) => ({ ok: true, state: request.headers, tokens: 1 }) }, /no credential/],
 	[{ validateResponse: ({ reply }) => remoteV2.validateResponse(reply.events[0].missing.field) }, /without throwing/],
 	[{ projectReplay: ({ payload }) => payload }, /in place of the summary/],
-	[{ projectReplay: ({ payload, state }) => ({ ...payload, input: state.items }) }, /keeps the rest/],
+	[{ projectReplay: ({ payload, state }) => ({ ...payload, input: state.items }) }, /keeps the other messages/],
 	[{ projectReplay: (replay) => remoteV2.projectReplay(replay) ?? replay.payload }, /declines/],
 	[{ isRefusal: () => true }, /tells a refusal/],
 	[{ summary: { kind: "own" } }, /saves JSON/],

@@ -106,8 +106,8 @@ export async function connectForCheckpoint(
 	if (compactionModel.type === "declined" || !acceptsPayloadOf(compactionModel.model, model)) return own;
 	const other = await requests.connect(compactionModel.model);
 	if ("reason" in adapter.claims(other.route)) return own;
-	const [issuer, reader] = await Promise.all([requests.identify(other, adapter), requests.identify(own, adapter)]);
-	return findMismatch(issuer.identity, reader.identity) ? own : other;
+	const [issuer, session] = await Promise.all([requests.identify(other, adapter), requests.identify(own, adapter)]);
+	return findMismatch(issuer.identity, session.identity) ? own : other;
 }
 
 /** The provider has counted what it wrote. An adapter can only estimate the text that is kept beside that. */
