@@ -1,6 +1,6 @@
 import { mkdtempSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { contentText, fauxText } from "@earendil-works/pi-ai";
+import { contentText, fauxAssistantMessage, fauxText } from "@earendil-works/pi-ai";
 import {
 	type AgentSession,
 	type CompactionEntry,
@@ -115,9 +115,7 @@ export class ScratchSession {
 
 	/** Adds history without asking the model for it, so that every arm gets the same. */
 	append(messages: PastMessage[]): void {
-		// Some providers refuse two replies in a row.
-		if (messages[0]?.role === "assistant") this.#pi.sessionManager.appendMessage(userMessage("Go on."));
-		for (const message of messages) this.#pi.sessionManager.appendMessage(message);
+		for (const message of betweenTurns(messages)) this.#pi.sessionManager.appendMessage(message);
 		this.#pi.refreshContext();
 	}
 
@@ -189,6 +187,18 @@ export class ScratchSession {
 		};
 		return this.#pi.bindExtensions({ mode: "rpc", uiContext, onError: ({ error }) => this.notices.push(error) });
 	}
+}
+
+/** Fits history between a reply and a prompt. Some providers refuse two replies in a row, or a prompt after a result. */
+function betweenTurns(messages: PastMessage[]): PastMessage[] {
+	const closed = messages.flatMap((message, index) => {
+		const isMidTask =
+			message.role === "toolResult" || (message.role === "assistant" && message.stopReason === "toolUse");
+		const next = messages[index + 1]?.role;
+		const goesOn = next === "toolResult" || next === "assistant";
+		return isMidTask && !goesOn ? [message, fauxAssistantMessage("(Paused.)")] : [message];
+	});
+	return messages[0]?.role === "assistant" ? [userMessage("Go on."), ...closed] : closed;
 }
 
 async function startPi(

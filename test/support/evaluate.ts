@@ -7,6 +7,8 @@ import { scriptModel } from "../../evaluate/stand-in-model.ts";
 import { CHECKOUT, startHome } from "./cli.ts";
 
 export const OPENAI = ["--model", "openai/gpt-6.2-sol"];
+/** Most of a short run is spent compiling Pi. */
+const NODE_COMPILE_CACHE = join(CHECKOUT, "node_modules", ".cache", "compile");
 const ORDINARY = { summary: 0.25, checkpoint: 0.5, unpromptedSearches: 4 };
 
 /** A user's home, whose every provider is an emulator with a scripted model. Each run gets `always` as arguments. */
@@ -18,7 +20,7 @@ export async function startUser(t, { character = ORDINARY, always = [], ...optio
 
 	function start(args, { input = "", env = {} } = {}) {
 		const command = ["evaluate/main.ts", ...always, "--json", json, ...args];
-		const child = spawn(process.execPath, command, { cwd: CHECKOUT, env: { ...home.env, ...env } });
+		const child = spawn(process.execPath, command, { cwd: CHECKOUT, env: { ...home.env, NODE_COMPILE_CACHE, ...env } });
 		t.after(() => child.kill("SIGKILL"));
 		if (input !== null) child.stdin.end(input);
 		const output = { stdout: "", stderr: "" };

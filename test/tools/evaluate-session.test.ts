@@ -6,12 +6,15 @@ import { SessionManager } from "@earendil-works/pi-coding-agent";
 import { makeConversation } from "../../evaluate/conversation.ts";
 import { OPENINGS } from "../../evaluate/session-quiz.ts";
 import { filesIn, OPENAI, outcomeOf, rightIn, startUser } from "../support/evaluate.ts";
-import { assistant, image, user } from "../support/history.ts";
+import { assistant, call, image, user } from "../support/history.ts";
 import { refusals } from "../support/requests.ts";
 
 const SECRET = "the merger with Initech";
 /** The secret, or any value, subject or prompt of the made-up review. */
 const CONVERSATION_TEXT = /Initech|\bv[0-9a-f]{6}\b|\.(primary|standby|canary)_|Review the configuration/;
+
+const textOf = (manager) =>
+	[manager.getHeader(), ...manager.getEntries()].map((entry) => JSON.stringify(entry)).join("\n");
 
 /** A user with a session of about 45,000 tokens that another provider answered. */
 async function startUserWithSession(t, options = {}) {
@@ -23,7 +26,7 @@ async function startUserWithSession(t, options = {}) {
 	const usage = { input: 1, output: 1, cacheRead: 0, cacheWrite: 0, totalTokens: 2, cost: { total: 500 } };
 	assistant(manager, [thinking, { type: "text", text: "Understood." }], { ...origin, usage });
 	for (const message of makeConversation(3, 45_000).halves.flat()) manager.appendMessage(message);
-	const text = [manager.getHeader(), ...manager.getEntries()].map((entry) => JSON.stringify(entry)).join("\n");
+	const text = textOf(manager);
 	const file = started.home.write("sessions/mine.jsonl", text);
 
 	async function evaluate(args, runOptions) {
@@ -151,4 +154,23 @@ test("a file that is too short is refused before anything is asked", async (t) =
 	const { code, stderr } = await evaluate([...OPENAI, "--session", "short.jsonl"], { env: { INIT_CWD: home.cwd } });
 	assert.match(stderr, /^The conversation is too short/);
 	assert.deepEqual([code, emulator.exchanges], [2, []]);
+});
+
+test("a provider that wants a reply after every tool result takes a conversation cut in mid-task", async (t) => {
+	const { home, evaluate } = await startUser(t);
+	const manager = SessionManager.inMemory();
+	user(manager, "Begin.");
+	assistant(manager, [call("unanswered")]);
+	// Only the prompts and the tool calls, as when the user interrupts each step.
+	const { halves } = makeConversation(3, 45_000);
+	for (const message of halves.flat().filter(({ stopReason }) => stopReason !== "stop")) manager.appendMessage(message);
+	const file = home.write("mine.jsonl", textOf(manager));
+	const { code, stdout } = await evaluate([
+		"--stand-in",
+		"--model",
+		"mistral/mistral-medium-latest",
+		"--session",
+		file,
+	]);
+	assert.equal(code, 0, stdout);
 });
