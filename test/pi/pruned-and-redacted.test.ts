@@ -1,9 +1,11 @@
 import assert from "node:assert/strict";
 import { describe, test } from "node:test";
+import { getApiProvider } from "@earendil-works/pi-ai/compat";
 import { user } from "../support/history.ts";
-import { createPruner, KEY_REDACTORS, REDACTORS } from "../support/other-extensions.ts";
+import { createPruner, editsPayload, KEY_REDACTORS, REDACTORS } from "../support/other-extensions.ts";
 import { startPi } from "../support/pi.ts";
 import { kindsThatSent, readIn, sideRequests } from "../support/requests.ts";
+import { NATIVE_ROUTES, SUMMARY_ROUTES } from "../support/routes.ts";
 import { filler } from "../support/work-tool.ts";
 
 const RULE = "Never touch the lockfile.";
@@ -114,5 +116,45 @@ describe("a hook that hides the first prompt by its time", () => {
 		assert.ok(!readIn(await pi.prompt()).includes(RULE));
 		await pi.use("completions");
 		assert.ok(readIn(await pi.prompt()).includes(RULE));
+	});
+});
+
+test("a hook that drops by position is a pruner, and one that drops by content a redactor", async (t) => {
+	const pi = await startPi(t, { route: "completions" });
+	await pi.prompt(RULE);
+	await pi.prompt("The password is swordfish.");
+	const drop = (messages) => messages.slice(1).filter((message) => !JSON.stringify(message).includes("swordfish"));
+	await pi.restart({ before: [(api) => api.on("context", ({ messages }) => ({ messages: drop(messages) }))] });
+	const { summary } = await bury(pi);
+	assert.ok(summary.includes(RULE));
+	assert.doesNotMatch(summary, /swordfish/);
+});
+
+describe("a prompt that is shown to payload hooks goes nowhere", () => {
+	async function assertScreened(t, route, before = []) {
+		const payloads = [];
+		const watcher = editsPayload((payload) => void payloads.push(payload));
+		const pi = await startPi(t, { route, before: [...before, watcher, KEY_REDACTORS.payload] });
+		await pi.prompt(`Use BEGIN KEY swordfish END KEY. ${RULE}`);
+		const { summary } = await bury(pi);
+		assert.equal(pi.emulator.all("turn").filter(({ error }) => !error).length, 7);
+		assert.ok(summary.includes(`Use [a key]. ${RULE}`));
+		return { turn: payloads[0], probe: payloads.at(-1) };
+	}
+
+	for (const route of [...NATIVE_ROUTES, ...SUMMARY_ROUTES]) {
+		test(`on ${route}, and is in that route's own format`, async (t) => {
+			const { turn, probe } = await assertScreened(t, route);
+			assert.ok(Object.keys(probe).every((field) => field in turn));
+			assert.doesNotMatch(route === "radius" ? "" : JSON.stringify(probe), /timestamp/);
+		});
+	}
+
+	test("on a provider extension that would send it", async (t) => {
+		const api = "openai-responses";
+		const builtIn = getApiProvider(api);
+		const streamSimple = (model, context, options) =>
+			builtIn.streamSimple(model, context, { ...options, fetch: undefined });
+		await assertScreened(t, "openai", [(extension) => extension.registerProvider("openai", { api, streamSimple })]);
 	});
 });

@@ -55,7 +55,11 @@ export function createPruner() {
 /** Takes out the key only if it sees both ends. The context hook looks at no summary. */
 const KEY = /BEGIN KEY.*?END KEY/g;
 export const KEY_REDACTORS = {
-	payload: replacesInPayload(KEY, "[a key]"),
+	// Google's `config` holds an abort signal, which is not JSON.
+	payload: editsPayload(({ config, ...fields }) => ({
+		...replaceIn(fields, KEY, "[a key]"),
+		...(config && { config }),
+	})),
 	context: (api) =>
 		api.on("context", ({ messages }) => ({
 			messages: messages.map((message) =>

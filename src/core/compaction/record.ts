@@ -30,7 +30,7 @@ const MAX_SKILLS = 20;
  * prompt and the newest ones, then to the middles of the long ones, and last to what extensions sent as the user.
  */
 export function writeRecord(prompts: readonly PastPrompt[], terms: Terms): string {
-	const quotable = prompts.filter(({ isWithheld, sent }) => !isWithheld && !terms.held?.has(sent));
+	const quotable = prompts.filter((prompt) => !prompt.isWithheld && !isHeld(prompt, terms));
 	const injected = quotable.filter(({ isInjected }) => isInjected).reverse();
 	const [first, ...later] = quotable.filter(({ isInjected }) => !isInjected);
 	const typed = first ? later.reverse().toSpliced(1, 0, first) : [];
@@ -62,7 +62,7 @@ export function withoutRecord(summary: string): string {
 function layOut(prompts: readonly PastPrompt[], quoted: Set<PastPrompt>, maxBytes: number, terms: Terms): string {
 	const listed = prompts.filter((prompt) => !prompt.isInjected || quoted.has(prompt));
 	const placeOf = (prompt: PastPrompt): "here" | "checkpoint" | "nowhere" =>
-		quoted.has(prompt) ? "here" : terms.held?.has(prompt.sent) ? "checkpoint" : "nowhere";
+		quoted.has(prompt) ? "here" : isHeld(prompt, terms) ? "checkpoint" : "nowhere";
 	const injectedBytes = Math.floor(terms.maxTokens * BYTES_PER_TOKEN * PROMPT_SHARE);
 	const runs = runsOf(listed, placeOf);
 	const body = runs.flatMap(({ key, items }) => {
@@ -86,6 +86,11 @@ function layOut(prompts: readonly PastPrompt[], quoted: Set<PastPrompt>, maxByte
 		...(terms.offersRecall ? [POINTER] : []),
 	];
 	return parts.length > 0 ? `\n\n<${RECORD_TAG}>\n${parts.join("\n")}\n</${RECORD_TAG}>` : "";
+}
+
+/** A checkpoint is replayed only with the prompts that the user typed and that may be sent. */
+function isHeld({ sent, isInjected, isWithheld }: PastPrompt, { held }: Terms): boolean {
+	return !isInjected && !isWithheld && held?.has(sent) === true;
 }
 
 /** Groups neighbours that have the same key. */

@@ -47,6 +47,12 @@ export function probeOf(original: AgentMessage, readPath: () => SessionEntry[]):
 	return { message, conversation: [message], restore: (edited) => ({ ...edited, timestamp: originalTime }) };
 }
 
+/** An exchange that says nothing, to stand before a probe. */
+export function opening(): AgentMessage[] {
+	const timestamp = Date.now();
+	return [{ role: "user", content: ".", timestamp }, fauxAssistantMessage(".", { timestamp })];
+}
+
 function freshId(): string {
 	return `call_${randomUUID().replaceAll("-", "")}`;
 }

@@ -7,7 +7,7 @@ import { buildPayload } from "../provider/build-payload.ts";
 import type { Connector } from "../provider/connector.ts";
 import { isHeldWhole } from "./alterations.ts";
 import { answeringModel } from "./answering-model.ts";
-import { probeOf } from "./probe.ts";
+import { opening, probeOf } from "./probe.ts";
 import { placesOf, rewriteLike } from "./rewrites.ts";
 
 /**
@@ -45,7 +45,11 @@ export function createScreen({ neighbours, ctx }: Host, connector: Connector): S
 		const { editsContext, editsPayloads } = neighbours;
 		if (!editsContext && !editsPayloads) return original;
 		const { message, conversation, restore } = probeOf(original, () => ctx.sessionManager.getBranch());
-		const inContext = editsContext ? await throughContextHooks(message, conversation) : message;
+		// A hook that drops whatever comes first has nothing against this message, so it gets a second look.
+		const inContext = editsContext
+			? ((await throughContextHooks(message, conversation)) ??
+				(await throughContextHooks(message, [...opening(), ...conversation])))
+			: message;
 		if (!inContext) return undefined;
 		const edited = conversation.with(conversation.indexOf(message), inContext);
 		const final = editsPayloads ? await throughPayloadHooks(inContext, edited) : inContext;
