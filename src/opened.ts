@@ -1,10 +1,12 @@
 import type { ExtensionAPI, ExtensionContext, SessionStartEvent } from "@earendil-works/pi-coding-agent";
 import { ADAPTER_CHANNEL } from "./contract.ts";
-import type { Orchestrator, RecallTool } from "./core/orchestrator.ts";
+import type { Orchestrator } from "./core/orchestrator.ts";
 import { Host } from "./core/pi/host.ts";
 import type { Recent } from "./core/registry/routes.ts";
 import { findMissingDependency, lazy } from "./lazy.ts";
-import { findRival } from "./settings/rivals.ts";
+import type { VendorDomains } from "./protocols/vendors.ts";
+import type { RecallTool } from "./recall/tool.ts";
+import { notesOf } from "./storage/notes.ts";
 import { createNotices } from "./ui/notices.ts";
 
 // Most of the code is not needed until the first prompt or command, and would slow Pi's start-up.
@@ -13,6 +15,14 @@ const coreModule = lazy(() => import("./core/orchestrator.ts"));
 /** At module level because it outlasts `/new` and `/resume`, which open a new session. */
 const recentByRoute = new Map<string, Recent>();
 
+interface Opening {
+	pi: ExtensionAPI;
+	ctx: ExtensionContext;
+	vendorDomains: VendorDomains;
+	recall: RecallTool;
+	reason: SessionStartEvent["reason"] | undefined;
+}
+
 /** One session of Pi from start to end: the little that start-up needs, and the core once it is loaded. */
 export class Opened {
 	readonly host: Host;
@@ -20,33 +30,58 @@ export class Opened {
 	readonly ready: Promise<void>;
 	loaded: Orchestrator | undefined;
 	readonly #registry = lazy(async () => new (await import("./core/registry/registry.ts")).Registry());
-	readonly #recall: RecallTool;
-	readonly #isNewBranch: boolean;
+	readonly #opening: Opening;
+	readonly #sessionManager: ExtensionContext["sessionManager"];
 
-	constructor(pi: ExtensionAPI, ctx: ExtensionContext, recall: RecallTool, reason?: SessionStartEvent["reason"]) {
+	constructor(opening: Opening) {
+		const { pi, ctx, reason } = opening;
 		if (reason === "startup" || reason === "reload") recentByRoute.clear();
 		this.host = new Host(pi, ctx, createNotices, async () => (await this.#registry()).ids);
-		this.#recall = recall;
-		this.#isNewBranch = reason === "fork";
+		this.#opening = opening;
+		this.#sessionManager = ctx.sessionManager;
 		this.ready = this.#setUp();
+	}
+
+	isFor(ctx: ExtensionContext): boolean {
+		return ctx.sessionManager === this.#sessionManager;
+	}
+
+	/** The core is loaded now only if the status line has something to say before the first turn. */
+	async start(): Promise<void> {
+		await this.ready;
+		this.syncRecall();
+		const { compaction, entries } = this.host.branch;
+		if (compaction || notesOf(entries, "prepared").length > 0) await (await this.core()).afterMove("other");
 	}
 
 	async core(): Promise<Orchestrator> {
 		if (this.loaded) return this.loaded;
 		const [{ Orchestrator }, registry] = await Promise.all([coreModule(), this.#registry(), this.ready]);
-		const given = { host: this.host, registry, recentByRoute };
-		this.loaded ??= new Orchestrator(given, this.#recall, this.#isNewBranch);
+		const { vendorDomains, reason } = this.#opening;
+		const given = { host: this.host, registry, recentByRoute, vendorDomains };
+		this.loaded ??= new Orchestrator(given, () => this.#offersRecall, reason === "fork");
 		return this.loaded;
 	}
 
+	/** The model has the tool from the first compaction on, so that earlier requests are exactly Pi's. */
+	syncRecall(): void {
+		this.#opening.recall.setActive(this.host.branch.compaction !== undefined && this.#offersRecall);
+	}
+
 	close(): void {
-		if (!this.host.isClosed) this.loaded?.close();
+		if (this.host.isServed) this.loaded?.close();
 		this.host.close();
+	}
+
+	get #offersRecall(): boolean {
+		const { recall, protocol } = this.host.settings;
+		return recall && protocol !== "none" && this.#opening.recall.isAvailable;
 	}
 
 	async #setUp(): Promise<void> {
 		const { host } = this;
 		const report = host.notices.warnOnce;
+		const conflict = this.#opening.recall.register(async () => (await this.core()).services.screen);
 		const offers: Promise<void>[] = [];
 		const register = (adapter: unknown): void =>
 			void offers.push(this.#registry().then((to) => to.offer(adapter, report)));
@@ -54,9 +89,10 @@ export class Opened {
 		await Promise.all(offers);
 		await host.store.reload();
 
+		if (conflict && host.settings.recall) report(conflict);
 		const missing = findMissingDependency();
 		if (missing) report(`Checkpoints and settings are off: ${missing}.`);
-		const rival = findRival(host.pi);
-		if (rival) host.reportRival(rival);
+		const outOfReach = host.whatIsOutOfReach;
+		if (outOfReach) report(`This version of Pi hides ${outOfReach}. Update this extension.`);
 	}
 }

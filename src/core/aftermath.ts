@@ -10,24 +10,21 @@ import type { Services } from "./services.ts";
 import { currentSituation } from "./take-snapshot.ts";
 
 /** A compaction has been saved. Pi's event can name an older entry with the same summary, so the branch is read. */
-export async function confirm({ host, slot, replayer }: Services): Promise<void> {
+export async function confirm({ host, slot, replayer }: Pick<Services, "host" | "slot" | "replayer">): Promise<void> {
 	const { state } = slot;
 	const details = readCompacted(host.branch)?.details;
 	const isOurs = state.type === "offered" && details !== undefined && details === state.details;
 	if (isOurs) {
 		slot.complete();
 		warnOfShortcomings(host, state.result, details);
-	} else {
-		slot.drop("another compaction came first");
-		if (state.type === "offered") host.reportRival();
-	}
+	} else slot.drop("another compaction came first");
 	await replayer.announce();
 	const news = isOurs && host.settings.notify ? newsOf(details) : undefined;
 	host.notices.afterCompaction(host.neighbours.compactionAnnounced, news);
 }
 
 /** Remembers which of the extensions that Pi has just asked really compact, and names the first of them. */
-export function noteRivals({ host, routes }: Services): void {
+export function noteRivals({ host, routes }: Pick<Services, "host" | "routes">): void {
 	const isOverridden = findOverride(host.pi, host.ctx) !== undefined;
 	for (const { path, name, loadsLater } of isOverridden ? [] : host.neighbours.compactors) {
 		const { answers } = host.neighbours;
@@ -68,7 +65,7 @@ export function warnNoCheckpoint(host: Host, { reason, notice }: Declined): void
 }
 
 function warnOfShortcomings(host: Host, { native }: Result, { fallbackReason, tokensAfter }: Details): void {
-	warnNoCheckpoint(host, native.type === "declined" ? native : declined(fallbackReason));
+	if (fallbackReason) warnNoCheckpoint(host, native.type === "declined" ? native : declined(fallbackReason));
 	const { model } = host.ctx;
 	const threshold = model ? currentSituation(host, model).threshold : 0;
 	if (threshold > 0 && tokensAfter > threshold) {

@@ -1,67 +1,66 @@
 import { setImmediate } from "node:timers/promises";
-import type { AssistantMessage } from "@earendil-works/pi-ai";
-import type {
-	ExtensionContext,
-	SessionBeforeCompactEvent,
-	SessionBeforeCompactResult,
-	TurnEndEvent,
-	TurnEndEventResult,
-} from "@earendil-works/pi-coding-agent";
-import { describe } from "../failure.ts";
-import type { PiModel } from "../identity/route.ts";
-import { type Branch, isFinishedReply, stepsFrom } from "../storage/branch.ts";
-import { type Coverage, readSavedResults } from "../storage/result.ts";
+import { type AssistantMessage, getCacheWarmingDelayMs } from "@earendil-works/pi-ai";
+import type { SessionBeforeCompactEvent, SessionBeforeCompactResult } from "@earendil-works/pi-coding-agent";
+import { describe, kindOf } from "../failure.ts";
+import { isSameModel, type PiModel } from "../identity/route.ts";
+import { keepsSummary } from "../protocols/providers.ts";
+import { makesCompactions } from "../settings/settings.ts";
+import { isFinishedReply } from "../storage/branch.ts";
+import { declined, readSavedResults } from "../storage/result.ts";
 import { confirm, fallBack, noteRivals, warnNoCheckpoint } from "./aftermath.ts";
-import type { Entry } from "./compaction/entry.ts";
 import { composeEntry } from "./compose-entry.ts";
-import { type Decision, decide } from "./policy/decide.ts";
+import { logDecision } from "./log-decision.ts";
+import { lookUpRoute, type RouteFacts } from "./look-up-route.ts";
+import { knownCacheLifetime, lastRequestTime } from "./policy/cache.ts";
+import { type Decision, decide, nextCompactionAt } from "./policy/decide.ts";
+import { type DueReason, whyDue } from "./policy/due.ts";
 import { startingPoint } from "./policy/forecast.ts";
 import type { Snapshot, Trigger } from "./policy/snapshot.ts";
-import { needsSummary } from "./replay/resolve.ts";
 import { createServices, type Given, type Services } from "./services.ts";
 import { startJob } from "./start-job.ts";
-import { currentSituation, takeSnapshot } from "./take-snapshot.ts";
+import { currentSituation, snapshotWith } from "./take-snapshot.ts";
 import { noteReply, sendTurn } from "./turns.ts";
 
-/** What a compaction needs to know of the recall tool. */
-export interface RecallTool {
-	/** Whether the model will have the tool once the branch has a compaction. */
-	isOffered(): boolean;
-	/** Turns it on or off. `isCompacting` counts an entry at the end of a turn, for which Pi fires no event. */
-	sync(ctx: ExtensionContext, options?: { isCompacting?: boolean }): void;
-}
-
-type Apply = Extract<Decision, { type: "apply" }>;
-
 /**
- * The story of a compaction. On each occasion it takes a snapshot, asks `decide`, and acts.
+ * The story of a compaction. At each trigger it takes a snapshot, asks the pure `decide`, and acts.
  *
- * 1. `afterReply`: near the limit, a job starts in the background. The slot saves its result on the branch.
- * 2. `whenAsked`: Pi reaches its threshold, and gets the entry at once. If nothing fits, it is made now.
- *    With `compactAt`, the end of a turn takes the entry instead.
- * 3. `confirm`: the branch shows whether Pi saved it.
+ * 1. `afterReply` near the limit, or `whenIdle` during a break: a job starts in the background, and its result is saved.
+ * 2. `#whyDue`: once that result is due, Pi is told that it has to compact.
+ * 3. `whenAsked`: Pi compacts, and gets the entry at once. If nothing is ready, it is made while the user waits.
+ * 4. `afterAsked`: the branch shows whether Pi saved it.
  */
 export class Orchestrator {
 	readonly services: Services;
-	readonly #recall: RecallTool;
-	/** Occasions are dealt with one at a time. */
+	readonly #offersRecall: () => boolean;
+	/** Triggers are dealt with one at a time. */
 	#queue: Promise<unknown> = Promise.resolve();
 	#isAsked = false;
 	/** The user has just moved to this branch, and may only be looking around. */
 	#isNewBranch: boolean;
-	#stopWatchingTurns: (() => void) | undefined;
+	/** As of the last trigger, since Pi wants to know at once whether a compaction is due. */
+	#route: RouteFacts | undefined;
+	#idleTimer: NodeJS.Timeout | undefined;
 
-	constructor(given: Given, recall: RecallTool, isNewBranch: boolean) {
+	constructor(given: Given, offersRecall: () => boolean, isNewBranch: boolean) {
 		this.services = createServices(given);
-		this.#recall = recall;
+		this.#offersRecall = offersRecall;
 		this.#isNewBranch = isNewBranch;
-		this.services.slot.onChange = () => this.#watchTurnsWhileReady();
-		given.host.neighbours.aroundPayloadHooks = (payload) => sendTurn(this.services, payload);
+		const { neighbours, threshold, closed } = given.host;
+		neighbours.aroundPayloadHooks = (payload) => sendTurn(this.services, payload);
+		threshold.whyDue = () => this.#whyDue();
+		closed.addEventListener("abort", () => clearTimeout(this.#idleTimer));
 	}
 
-	beforeTurn(): Promise<void> {
+	/** Pi is about to check whether it should compact first. */
+	async beforePrompt(): Promise<void> {
+		if (this.services.host.ctx.isIdle()) await this.#inBackground((model) => this.#consider(model, { type: "review" }));
+	}
+
+	async beforeTurn(): Promise<void> {
+		clearTimeout(this.#idleTimer);
+		this.services.host.journal.flush();
 		this.services.observer.beginTurn();
-		return this.confirmTurnEnd();
+		await this.services.replayer.prepareTurn();
 	}
 
 	async afterReply(reply: AssistantMessage): Promise<void> {
@@ -76,22 +75,47 @@ export class Orchestrator {
 		this.#inBackground(async (model) => {
 			// Pi saves the reply once the handler that called this has returned.
 			await setImmediate();
-			const situation = currentSituation(host, model);
-			const isNear = situation.contextTokens >= startingPoint(situation);
-			if (isNear || this.#hasWork) await this.#settle(model, { type: "reply", mayBeLast });
+			await this.#consider(model, { type: "reply", mayBeLast });
 		});
+	}
+
+	/** A break may have begun. The timer is set for when Pi would refresh the cache, on the models for which it does. */
+	afterRun(): void {
+		this.#inBackground(async (model) => {
+			const { contextTokens, compactWhenIdle = Infinity } = currentSituation(this.services.host, model);
+			if (contextTokens < compactWhenIdle) return;
+			const snapshot = snapshotWith(this.services, await lookUpRoute(this.services, model, { asLastSeen: true }));
+			const delay = getCacheWarmingDelayMs(knownCacheLifetime(snapshot) ?? 0);
+			clearTimeout(this.#idleTimer);
+			if (delay === undefined) return;
+			this.#idleTimer = setTimeout(() => this.whenIdle(), lastRequestTime(snapshot) + delay - Date.now()).unref();
+		});
+	}
+
+	/** The cache is about to expire. Returns whether a compaction makes it needless to keep it warm. */
+	async whenIdle(): Promise<boolean> {
+		const { host, slot } = this.services;
+		await this.#inBackground(async (model) => {
+			const isWanted = host.ctx.isIdle() && host.settings.compactWhenIdle !== false;
+			if (isWanted) await this.#settle(model, { type: "idle" });
+		});
+		const { state } = slot;
+		const isMade = (state.type === "running" || state.type === "ready") && state.job.coverage.idleAt !== undefined;
+		return isMade && !host.isClosed && host.ctx.isIdle();
 	}
 
 	/** The session was opened, or its model, branch or settings changed. */
 	async afterMove(changed: "model" | "branch" | "other"): Promise<void> {
 		const { slot, observer, replayer } = this.services;
+		this.#route = undefined;
+		if (changed !== "other") clearTimeout(this.#idleTimer);
 		if (changed === "branch") observer.leaveBranch();
 		this.#isNewBranch ||= changed === "branch";
 		await replayer.announce({ warnsOfSuspension: changed === "model" });
 		if (this.#isAsked) return;
 		await this.#inBackground(async (model) => {
 			if (changed !== "other" && slot.state.type === "running") slot.drop(`the ${changed} changed`);
-			if (this.#hasWork) await this.#settle(model, { type: "moved" });
+			await this.#consider(model, { type: "review" });
 		});
 	}
 
@@ -102,7 +126,6 @@ export class Orchestrator {
 		this.#isAsked = true;
 		try {
 			await this.#queue;
-			await this.confirmTurnEnd();
 			if (slot.state.type === "empty") host.notices.keepWarnings();
 			return await this.#answer(event, askedAt);
 		} catch (error) {
@@ -116,50 +139,71 @@ export class Orchestrator {
 
 	/** After Pi's own procedure, however that ended. */
 	async afterAsked({ wasSaved }: { wasSaved: boolean }): Promise<void> {
-		if (this.services.host.isClosed) return;
+		const { host, slot } = this.services;
+		if (host.isClosed) return;
+		this.#route = undefined;
 		noteRivals(this.services);
 		if (wasSaved) await confirm(this.services);
-		else if (this.services.slot.state.type === "offered") this.services.slot.drop("Pi did not save it");
-	}
-
-	/** Settles an entry that was offered at the end of a turn. */
-	async confirmTurnEnd(): Promise<void> {
-		const { host, slot } = this.services;
-		if (slot.state.type !== "offered") return;
-		if (host.branch.compaction?.details === slot.state.details) await confirm(this.services);
-		else slot.drop("Pi did not save it");
-		this.#recall.sync(host.ctx);
+		else if (slot.state.type === "offered") slot.drop("Pi did not save it");
+		slot.noteAttempt();
+		host.log("compaction", { wasSaved });
+		if (wasSaved) host.notices.showSize(undefined);
 	}
 
 	/** Pi's context throws once the session is gone, so everything that is owed to it is written now. */
 	close(): void {
-		this.services.slot.drop("the session ended");
-		this.services.connector.recordCancelled();
-		this.services.host.notices.setStatus("history", undefined);
+		const { slot, connector, host } = this.services;
+		slot.drop("the session ended");
+		connector.recordCancelled();
+		host.notices.setStatus("history", undefined);
+		host.notices.showSize(undefined);
 	}
 
-	get #hasWork(): boolean {
-		return this.services.slot.state.type !== "empty" || readSavedResults(this.services.host.branch).length > 0;
+	#whyDue(): DueReason | undefined {
+		const { host, slot } = this.services;
+		try {
+			const model = host.isServed ? host.ctx.model : undefined;
+			if (!model || !this.#route || !isSameModel(model, this.#route.selected)) return undefined;
+			const mayBeDue = slot.state.type === "ready" || host.settings.compactAt !== false;
+			return mayBeDue ? whyDue(snapshotWith(this.services, this.#route), slot.state) : undefined;
+		} catch (error) {
+			// An error would end the user's turn.
+			return void this.#noteError(error);
+		}
 	}
 
 	async #answer(event: SessionBeforeCompactEvent, askedAt: number): Promise<SessionBeforeCompactResult | undefined> {
 		const { host, slot } = this.services;
-		const { preparation, reason, signal } = event;
+		const { preparation, signal } = event;
 		const { model } = host.ctx;
 		if (!model) throw new Error("no model is selected");
+		const dueReason = host.threshold.reasonFor(event);
 
 		for (;;) {
 			signal.throwIfAborted();
-			const { decision, snapshot } = await this.#settle(model, { ...event, type: "asked" });
+			const { decision, snapshot } = await this.#settle(model, {
+				...event,
+				type: "asked",
+				isEarly: Boolean(dueReason),
+			});
 			switch (decision.type) {
 				case "apply": {
-					const entry = await this.#offer(decision, snapshot, reason, Date.now() - askedAt);
+					const { result, savedId } = decision;
+					const { native } = result;
+					const entry = await composeEntry(this.services, result, snapshot, {
+						offersRecall: this.#offersRecall(),
+						keepsSummary: native.type === "checkpoint" && keepsSummary(model, snapshot.isVendor),
+						reason: dueReason ?? event.reason,
+						waitedMs: Date.now() - askedAt,
+						preparedId: savedId,
+					});
+					slot.offer(entry.details);
 					// Later handlers, and Pi itself if one of them overrules us, read this. They must not meet a placeholder.
 					if (snapshot.compacted?.importedFrom) preparation.previousSummary = entry.summary;
 					return { compaction: { ...entry, tokensBefore: preparation.tokensBefore } };
 				}
 				case "leave":
-					warnNoCheckpoint(host, decision.why);
+					if (snapshot.leftToOthers?.isAnnounced) warnNoCheckpoint(host, declined(decision.reason));
 					return undefined;
 				case "give-up":
 					throw new Error(decision.reason);
@@ -173,75 +217,52 @@ export class Orchestrator {
 		}
 	}
 
+	/** A snapshot may have to fetch credentials, so one is taken only if the limit is near or work is under way. */
+	async #consider(model: PiModel, trigger: Trigger): Promise<void> {
+		const { host, slot } = this.services;
+		const situation = currentSituation(host, model);
+		const { contextTokens, compactAt, autoCompacts, branch } = situation;
+		const isNear = contextTokens >= startingPoint(situation);
+		const hasWork = slot.state.type !== "empty" || readSavedResults(branch).length > 0;
+		const snapshot = isNear || hasWork ? (await this.#settle(model, trigger)).snapshot : undefined;
+		const limit = isNear && snapshot ? nextCompactionAt(snapshot) : compactAt;
+		const isShown = limit !== undefined && autoCompacts && makesCompactions(host.settings);
+		host.notices.showSize(isShown ? { tokens: contextTokens, limit } : undefined);
+	}
+
 	/** Decides and acts until there is nothing more to do at once, and returns the last decision. */
 	async #settle(model: PiModel, trigger: Trigger): Promise<{ decision: Decision; snapshot: Snapshot }> {
 		const { host, slot } = this.services;
-		const snapshot = await takeSnapshot(this.services, model, { justAnswered: trigger.type === "reply" });
+		this.#route = await lookUpRoute(this.services, model, { asLastSeen: trigger.type === "reply" });
 		host.closed.throwIfAborted();
+		const snapshot = snapshotWith(this.services, this.#route);
 		for (;;) {
 			const decision = decide(snapshot, slot.state, trigger);
+			logDecision(host.log, snapshot, trigger, decision);
 			if (decision.type === "drop") slot.drop(decision.reason);
 			else if (decision.type === "adopt") slot.adopt(decision.job, decision.saved);
 			else {
-				if (decision.type === "start") startJob(this.services, snapshot, decision.plan, trigger.type === "asked");
+				if (decision.type === "start") startJob(this.services, snapshot, decision.plan, trigger.type === "idle");
 				return { decision, snapshot };
 			}
 		}
 	}
 
-	async #offer({ result, savedId }: Apply, snapshot: Snapshot, reason: string, waitedMs: number): Promise<Entry> {
-		const { slot, routes } = this.services;
-		const { native } = result;
-		const entry = await composeEntry(this.services, result, snapshot, {
-			offersRecall: this.#recall.isOffered(),
-			keepsSummary: native.type === "checkpoint" && needsSummary(routes, snapshot.model, native.checkpoint.protocol),
-			reason,
-			waitedMs,
-			preparedId: savedId,
-		});
-		slot.offer(entry.details);
-		return entry;
+	/** Nothing here may throw into Pi. `status` shows what went wrong. */
+	#inBackground(work: (model: PiModel) => Promise<unknown>): Promise<unknown> {
+		const { host } = this.services;
+		this.#queue = this.#queue
+			.then(() => host.ctx.model && work(host.ctx.model))
+			.catch((error: unknown) => this.#noteError(error));
+		return this.#queue;
 	}
 
-	/** Any handler of `turn_end` makes Pi rebuild the whole branch, so there is one only while it may be needed. */
-	#watchTurnsWhileReady(): void {
-		const { host, slot } = this.services;
-		this.#stopWatchingTurns?.();
-		const isNeeded = slot.state.type === "ready" && host.settings.compactAt !== false;
-		this.#stopWatchingTurns = isNeeded ? host.pi.on("turn_end", (event) => this.#atTurnEnd(event)) : undefined;
+	#noteError(error: unknown): void {
+		const { host } = this.services;
+		if (host.isClosed) return;
+		host.noteError(describe(error));
+		// The frames alone, since a message can quote the conversation.
+		const frames = error instanceof Error ? error.stack?.match(/(?<=^ +at .*)[\w.-]+:\d+(?=:\d+\)?$)/gm) : undefined;
+		host.log("error", { kind: kindOf(error), frames });
 	}
-
-	async #atTurnEnd({ outcome, entries, message }: TurnEndEvent): Promise<TurnEndEventResult | undefined> {
-		// After a failed or cut-off turn, an entry would make Pi skip its overflow recovery.
-		if (outcome !== "completed" || (message.role === "assistant" && message.stopReason === "length")) return undefined;
-		return this.#inBackground(async (model) => {
-			const { contextTokens, compactAt = Infinity } = currentSituation(this.services.host, model);
-			if (contextTokens < compactAt) return undefined;
-			const { decision, snapshot } = await this.#settle(model, { type: "boundary" });
-			if (decision.type !== "apply" || spoils(entries, snapshot.branch, decision.result.coverage)) return undefined;
-			const entry = await this.#offer(decision, snapshot, "compactAt", 0);
-			this.#recall.sync(this.services.host.ctx, { isCompacting: true });
-			return { entries: [...entries, { type: "compaction", ...entry }] };
-		});
-	}
-
-	/** Nothing here may throw into the host. If something is wrong, the compaction that Pi asks for will say what. */
-	#inBackground<Result>(work: (model: PiModel) => Promise<Result>): Promise<Result | undefined> {
-		const done = this.#queue
-			.then(() => {
-				const { model } = this.services.host.ctx;
-				return model && work(model);
-			})
-			.catch(() => undefined);
-		this.#queue = done;
-		return done;
-	}
-}
-
-/** Whether other extensions are about to compact, or to edit what a result covers. */
-function spoils(drafts: TurnEndEvent["entries"], branch: Branch, { firstKeptEntryId }: Coverage): boolean {
-	const tail = new Set(stepsFrom(branch, firstKeptEntryId)?.map((step) => step.id));
-	return drafts.some(
-		(draft) => draft.type === "compaction" || (draft.type === "context_edit" && !tail.has(draft.targetId)),
-	);
 }

@@ -104,11 +104,11 @@ async function send(requests: RequestGroup, messages: Message[]): Promise<Payloa
 
 function planFor(model: PiModel, adapter: Adapter | undefined): Plan {
 	const limits = { maxTokens: model.contextWindow, retainedTokens: 0, priceFactor: 1 };
-	const native: Plan["native"] = adapter ? { type: "wanted", adapter, ...limits } : declined();
+	const native: Plan["native"] = adapter ? { type: "wanted", adapter, ...limits } : declined("none is asked for");
 	return {
 		model,
 		native,
-		compactionModel: declined(),
+		compactionModel: declined("none is tried"),
 		appender: appenderFor(model, adapter),
 		density: 1,
 		requestTokens: 0,

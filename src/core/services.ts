@@ -1,3 +1,4 @@
+import type { VendorDomains } from "../protocols/vendors.ts";
 import { Slot } from "./compaction/slot.ts";
 import type { Host } from "./pi/host.ts";
 import { Connector } from "./provider/connector.ts";
@@ -17,15 +18,24 @@ export interface Services extends RouteKnowledge {
 }
 
 /** What exists before the core is loaded. */
-export type Given = { host: Host; registry: Registry; recentByRoute: Map<string, Recent> };
+export type Given = {
+	host: Host;
+	registry: Registry;
+	recentByRoute: Map<string, Recent>;
+	vendorDomains: VendorDomains;
+};
 
-export function createServices({ host, registry, recentByRoute }: Given): Services {
+export function createServices({ host, registry, recentByRoute, vendorDomains }: Given): Services {
 	const routes = new Routes(recentByRoute);
 	const observer = new Observer(host);
-	const connector = new Connector(host, {
-		headersFor: (at) => observer.headersFor(at),
-		isBusy: (at) => routes.isBusy(at),
-	});
+	const connector = new Connector(
+		host,
+		{
+			headersFor: (at) => observer.headersFor(at),
+			isBusy: (at) => routes.isBusy(at),
+		},
+		vendorDomains,
+	);
 	const screen = createScreen(host, connector);
 	const replayer = new Replayer({ host, registry, routes, connector, screen });
 	return { host, registry, routes, observer, connector, replayer, screen, slot: new Slot(host) };

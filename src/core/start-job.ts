@@ -1,24 +1,32 @@
+import type { Usage } from "@earendil-works/pi-ai";
 import { kindOf } from "../failure.ts";
 import { modelName } from "../identity/route.ts";
+import { dropsEarlierReasoning } from "../protocols/models.ts";
+import { isLocalServer } from "../protocols/providers.ts";
 import { type Coverage, declined, type Result } from "../storage/result.ts";
+import { inputTokens } from "../tokens.ts";
 import { make, type Outcomes } from "./compaction/make.ts";
 import { gatherSource } from "./gather-source.ts";
+import { lastRequestTime, whyUncached } from "./policy/cache.ts";
 import { isPromptEdited } from "./policy/hidden.ts";
 import type { Plan } from "./policy/plan.ts";
 import type { Snapshot } from "./policy/snapshot.ts";
 import { RequestGroup } from "./provider/request-group.ts";
 import type { Services } from "./services.ts";
 
+/** A miss can still read the system prompt from the cache. */
+const LEAST_SHARE_OF_A_HIT = 0.5;
 /** The notice about retiring already says that the summary is used. */
 const REFUSED = declined("the provider refused the previous checkpoint", "never");
 
-/** Carries out a plan in the slot, and tells the other owners what it showed about the route. */
-export function startJob(services: Services, snapshot: Snapshot, plan: Plan, isAskedFor: boolean): void {
+/** Carries out a plan in the slot, and tells the route registry what it showed. */
+export function startJob(services: Services, snapshot: Snapshot, plan: Plan, isIdle: boolean): void {
 	const { host, connector, slot, routes, replayer } = services;
-	const { model, replayed } = snapshot;
+	const { model, replayed, isVendor } = snapshot;
+	const { isAwaited } = plan;
 	const start = Date.now();
-	if (!isAskedFor) host.notices.keepWarnings();
-	if (plan.compactionModel.type === "declined" && plan.compactionModel.reason)
+	if (!isAwaited) host.notices.keepWarnings();
+	if (plan.compactionModel.type === "declined" && plan.compactionModel.notice !== "never")
 		host.warn(`${plan.compactionModel.reason}.`);
 	// A compaction that keeps no message still has to name a first kept entry.
 	if (plan.firstKeptEntryId === undefined) host.journal.append("cut", {});
@@ -31,36 +39,60 @@ export function startJob(services: Services, snapshot: Snapshot, plan: Plan, isA
 		onCheckpoint: replayed !== undefined,
 		blockedImages: snapshot.blocksImages,
 		promptWasEdited: isPromptEdited(snapshot),
+		editors: snapshot.editorsDigest,
+		instructions: snapshot.instructionsDigest,
+		idleAt: isIdle ? (renewsCache(plan) ? start : lastRequestTime(snapshot)) : undefined,
 	};
 	const requests = new RequestGroup(host, connector, model);
 
 	const learnFrom = ({ summary, native }: Outcomes, protocol: string): Result["native"] => {
-		if (host.isClosed) return declined();
+		if (host.isClosed) return declined("the session ended", "never");
 		if (native.status === "fulfilled") {
-			if (!native.value) return declined();
+			if (!native.value) return declined("none was asked for", "never");
 			const { checkpoint } = native.value;
-			const tokens = Math.min(checkpoint.tokens, requests.billed("native")?.output ?? 0);
-			routes.noteCheckpoint(model, protocol, tokens, replayed !== undefined);
+			routes.noteCheckpoint(model, protocol, { isVendor, builtOnCheckpoint: replayed !== undefined });
 			return { type: "checkpoint", checkpoint };
 		}
 		if (kindOf(native.reason) === "refused") {
 			replayer.retireRefused(snapshot.compacted?.entry.id, model);
 			return REFUSED;
 		}
-		// If the summary failed too, or we stopped the line, the fault is not the native half's.
+		// If the summary failed too, or we stopped the requests, the fault is not the native half's.
 		const isToBlame =
 			summary.status === "fulfilled" && (!requests.signal.aborted || kindOf(native.reason) === "deadline");
-		const remedy = isToBlame && routes.noteFailure(model, protocol, native.reason);
+		const remedy = isToBlame && routes.noteFailure(model, protocol, native.reason, isVendor);
 		return declined([requests.describe(native.reason), remedy].filter(Boolean).join(". "));
 	};
 
 	const work = make(plan, gatherSource(services, snapshot, plan, requests), requests).then((made): Result => {
 		const native = plan.native.type === "wanted" ? learnFrom(made, plan.native.adapter.id) : plan.native;
 		if (made.summary.status === "rejected") throw made.summary.reason;
+		if (!host.isClosed && missedCache(plan, snapshot, requests.billed("portable"))) {
+			routes.noteCacheMiss(model);
+			host.warn(
+				`The summary missed the prompt cache of ${modelName(model)}, so for a week it is made from a transcript.`,
+			);
+		}
 		// Once the old checkpoint has been refused, the summary comes from a transcript and owes it nothing.
 		const covered = { ...coverage, onCheckpoint: coverage.onCheckpoint && native !== REFUSED };
 		const usages = { nativeUsage: requests.billed("native"), portableUsage: requests.billed("portable") };
 		return { coverage: covered, summary: made.summary.value, native, ...usages, elapsedMs: Date.now() - start };
 	});
-	slot.start({ coverage, payload: plan.turn?.payload, isAskedFor }, requests, work);
+	slot.start(
+		{ coverage, payload: plan.turn?.payload, isAwaited, hasCheckpoint: plan.native.type === "wanted" },
+		requests,
+		work,
+	);
+}
+
+function renewsCache({ appender, native, compactionModel }: Plan): boolean {
+	return compactionModel.type === "declined" && (appender !== undefined || native.type === "wanted");
+}
+
+/** Whether the bill of a summary shows that its request, which we expected to be cached, was not. */
+function missedCache(plan: Plan, snapshot: Snapshot, billed: Usage | undefined): boolean {
+	const { model, appender, compactionModel, requestTokens, index } = plan;
+	const wasExpected = appender && compactionModel.type === "declined" && !whyUncached(snapshot, snapshot.steps[index]);
+	if (!billed || !wasExpected || isLocalServer(model) || dropsEarlierReasoning(model)) return false;
+	return inputTokens(billed) >= requestTokens && billed.cacheRead < requestTokens * LEAST_SHARE_OF_A_HIT;
 }

@@ -1,16 +1,15 @@
-import { describe, kindOf } from "../failure.ts";
-import type { Identity } from "../identity/identity.ts";
+import { digest } from "../identity/identity.ts";
 import { isVirtual, modelName, type PiModel, routeOf } from "../identity/route.ts";
 import { isLocalServer } from "../protocols/providers.ts";
 import { compactAtTokens, leastCompactAt } from "../settings/compact-at.ts";
-import { findOverride } from "../settings/pi-compactor.ts";
-import { makesCompactions } from "../settings/settings.ts";
 import { isFinishedReply } from "../storage/branch.ts";
-import { type Declined, declined, readSavedResults } from "../storage/result.ts";
+import { readLastCheckpoint, readSavedResults } from "../storage/result.ts";
+import { lookUpRoute, type RouteFacts } from "./look-up-route.ts";
 import type { Host } from "./pi/host.ts";
 import { findCompactionModel } from "./policy/compaction-model.ts";
 import { readSituation, type Situation } from "./policy/situation.ts";
-import type { Choice, Snapshot } from "./policy/snapshot.ts";
+import { addedSince } from "./policy/sizes.ts";
+import type { Snapshot } from "./policy/snapshot.ts";
 import type { Services } from "./services.ts";
 
 /** The cheap part of a snapshot, which is enough to tell whether a compaction is near. */
@@ -19,45 +18,64 @@ export function currentSituation(host: Host, selected: PiModel): Situation {
 		? { ...selected, contextWindow: answeringModel(host, selected).contextWindow }
 		: selected;
 	const { enabled: autoCompacts, reserveTokens, keepRecentTokens } = host.piSettings.getCompactionSettings(selected);
-	const threshold = model.contextWindow - reserveTokens;
-	const compactAt = readCompactAt(host, model, threshold, keepRecentTokens);
-	return readSituation(host.branch, model, { autoCompacts, threshold, compactAt, keepRecentTokens });
+	const settings = host.store.for(model);
+	const sizeOf = (key: "compactAt" | "compactWhenIdle"): number | undefined =>
+		host.canCompactEarly ? compactAtTokens(settings[key], model.contextWindow) : undefined;
+	const situation = readSituation(host.branch, model, {
+		autoCompacts,
+		threshold: model.contextWindow - reserveTokens,
+		keepRecentTokens,
+		compactAt: sizeOf("compactAt"),
+		compactWhenIdle: sizeOf("compactWhenIdle"),
+	});
+
+	for (const key of ["compactAt", "compactWhenIdle"] as const) {
+		const [tokens = Infinity, least] = [sizeOf(key), leastCompactAt(keepRecentTokens)];
+		if (tokens >= Math.min(situation.leastSize, situation.threshold)) continue;
+		const cause =
+			tokens < least
+				? `The least that would do is ${least}`
+				: "In this conversation, the system prompt and the messages that stay take too much of it";
+		host.notices.warnOnce(
+			`"${key}": ${JSON.stringify(settings[key])} leaves no room for work, so Pi's threshold applies. ${cause}.`,
+		);
+	}
+	return situation;
 }
 
-/** Asks every owner what it knows. This sends nothing. If a turn was `justAnswered`, who the route is has just been seen. */
-export async function takeSnapshot(
-	services: Services,
-	model: PiModel,
-	{ justAnswered = false } = {},
-): Promise<Snapshot> {
-	const { host, observer, replayer, routes, slot } = services;
-	const { modelRegistry } = host.ctx;
-	const settings = host.store.for(model);
-	const [native, identity] = await chooseNative(services, model, justAnswered);
-	const leftToOthers = findOtherCompactor(services, model, native);
+/** Everything that a decision depends on. This sends nothing. */
+export async function takeSnapshot(services: Services, model: PiModel): Promise<Snapshot> {
+	return snapshotWith(services, await lookUpRoute(services, model));
+}
 
+/** The same at once, given facts about the route that were looked up a moment ago. */
+export function snapshotWith(
+	{ host, observer, routes, slot }: Pick<Services, "host" | "observer" | "routes" | "slot">,
+	{ selected: model, ...facts }: RouteFacts,
+): Snapshot {
+	const { modelRegistry, sessionManager, mode } = host.ctx;
 	const situation = currentSituation(host, model);
-	const { compacted, branch } = situation;
-	const replay = compacted && (await replayer.resolve(compacted, model, { asLastSeen: justAnswered }));
-	const foundNoPlace = compacted !== undefined && replay?.type === "checkpoint" && replayer.foundNoPlace(compacted);
-	const unplaced = declined("the previous checkpoint could not be placed in the request");
-	const saved = readSavedResults(branch).findLast(({ result }) => result.coverage.model === modelName(model));
+	const settings = host.store.for(model);
+	const saved = readSavedResults(situation.branch).findLast(({ result }) => result.coverage.model === modelName(model));
+	const digestOf = (text: string): string | undefined => (text ? digest(text) : undefined);
 	return {
 		...situation,
 		...observer.observed,
+		...facts,
 		now: Date.now(),
 		route: routeOf(modelRegistry, model),
 		settings,
-		leftToOthers,
-		whyNotBesideTurns: whyNotBesideTurns(services, model),
-		native: leftToOthers ?? (foundNoPlace && native.type === "adapter" ? unplaced : native),
-		identity,
-		lastCheckpointTokens: routes.recent(model).checkpointTokens,
+		whyNotBesideTurns: whyNotBesideTurns(host, routes.isBusy(model), model),
+		missesCache: routes.missesCache(model),
+		lastCheckpoint: readLastCheckpoint(sessionManager, situation.branch),
 		compactionModel: findCompactionModel({ model, settings }, (provider, id) => modelRegistry.find(provider, id)),
-		replayed: replay?.type === "checkpoint" && !foundNoPlace ? replay : undefined,
 		saved: saved && { ...saved, payload: slot.payloadOf(saved.id) },
-		othersEditRequests: host.neighbours.editsRequests,
+		lastAttemptId: slot.lastAttemptId,
+		addedByRun: mode === "print" || mode === "json" ? addedSince(situation, host.openedAtId) : undefined,
+		editorsDigest: digestOf(host.neighbours.editors.join("\n")),
+		instructionsDigest: digestOf(settings.instructions.trim()),
 		seesFinalForm: host.neighbours.isInView,
+		canCompactEarly: host.canCompactEarly,
 		blocksImages: host.piSettings.getBlockImages(),
 	};
 }
@@ -70,55 +88,10 @@ function answeringModel({ ctx, branch }: Host, selected: PiModel): PiModel {
 	return (reply && ctx.modelRegistry.find(reply.provider, reply.model)) ?? selected;
 }
 
-function readCompactAt(host: Host, model: PiModel, threshold: number, keepRecentTokens: number): number | undefined {
-	const setting = host.store.for(model).compactAt;
-	const tokens = compactAtTokens(setting, model.contextWindow);
-	if (tokens === undefined || tokens >= threshold) return undefined;
-	const least = leastCompactAt(keepRecentTokens);
-	if (tokens >= least) return tokens;
-	host.notices.warnOnce(
-		`"compactAt": ${JSON.stringify(setting)} leaves no room for work, so it is ignored. The least that would do is ${least}.`,
-	);
-	return undefined;
-}
-
-async function chooseNative(services: Services, model: PiModel, asLastSeen: boolean): Promise<[Choice, Identity?]> {
-	const { host, registry, routes, connector } = services;
-	const settings = host.store.for(model);
-	const { protocol } = settings;
-	if (!makesCompactions(settings) || protocol === "summary") return [declined()];
-	const native = registry.forCompacting(routeOf(host.ctx.modelRegistry, model), protocol);
-	if (native.type === "declined") return [native];
-	const paused = routes.whyPaused(model, native.adapter.id);
-	if (paused) return [paused];
-	try {
-		return [native, (await connector.lookUp(model, native.adapter, { asLastSeen })).identity];
-	} catch (error) {
-		// Any other failure is met again by the compaction, which reports it.
-		return [kindOf(error) === "local" ? declined(describe(error)) : native];
-	}
-}
-
-function findOtherCompactor({ host, routes }: Services, model: PiModel, native: Choice): Declined | undefined {
-	if (!makesCompactions(host.store.for(model))) return declined();
-	const override = findOverride(host.pi, host.ctx);
-	if (override) return declined(`${override} names a compaction model, so compaction is left to it`);
-
-	// Where we have no checkpoint to offer, the user chose the other one, unless it has shown that it only listens.
-	const rival = host.neighbours.compactors.find(({ path, loadsLater }) =>
-		native.type === "adapter" ? loadsLater && routes.compacts(path) : routes.compacts(path) !== false,
-	);
-	return (
-		rival &&
-		declined(`${rival.name} ${routes.compacts(rival.path) ? "compacts" : "may compact"} in its own way`, "never")
-	);
-}
-
-function whyNotBesideTurns({ host, routes }: Services, model: PiModel): string | undefined {
-	if (routes.isBusy(model)) return "this route turned a turn away while a request of ours was open";
+function whyNotBesideTurns(host: Host, isBusy: boolean, model: PiModel): string | undefined {
+	if (isBusy) return "this provider refused one of your requests while a background one was open";
 	const isChosen = host.store.isSet("prepareAhead", model) && host.store.for(model).prepareAhead;
-	const isLocal = isLocalServer(answeringModel(host, model));
-	return isLocal && !isChosen
+	return isLocalServer(answeringModel(host, model)) && !isChosen
 		? 'a local server would make turns wait; set "prepareAhead": true if it has room'
 		: undefined;
 }

@@ -1,14 +1,11 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { AssistantMessage } from "@earendil-works/pi-ai";
 import type { Payload } from "../contract.ts";
-import { modelName } from "../identity/route.ts";
 import { isRateLimit } from "../provider-errors.ts";
 import { isFinishedReply } from "../storage/branch.ts";
 import type { SentRequest } from "./policy/snapshot.ts";
-import { wasLeftUnread } from "./policy/unread.ts";
 import { resumeTurn } from "./replay/healing.ts";
 import type { Services } from "./services.ts";
-import { currentSituation } from "./take-snapshot.ts";
 
 /** For the provider to notice that our requests have closed. */
 const GIVE_WAY_MS = 100;
@@ -31,25 +28,10 @@ export async function noteReply(services: Services, reply: AssistantMessage): Pr
 	if (!request) return;
 	if (isFinishedReply(reply)) {
 		replayer.noteSuccess(request);
-		noticeUnreadCheckpoint(services, request, reply);
 	} else if (reply.stopReason === "error") {
 		replayer.heal(request, reply);
 		if (isRateLimit(reply.errorMessage ?? "")) await giveWay(services, request, reply);
 	}
-}
-
-function noticeUnreadCheckpoint(
-	services: Services,
-	{ replayed, model }: SentRequest,
-	{ usage }: AssistantMessage,
-): void {
-	const { host, routes, observer } = services;
-	if (!replayed || replayed.besideSummary) return;
-	if (!wasLeftUnread(currentSituation(host, model), usage, observer.observed.hiddenIds)) return;
-	routes.noteUnread(model);
-	host.warn(
-		`${modelName(model)} seems not to have read the checkpoint, so the summary is sent beside it from here on.`,
-	);
 }
 
 /** A provider that takes few requests at once has turned the user's away, perhaps because ours held its place. */

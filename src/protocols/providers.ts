@@ -2,22 +2,22 @@ import { BlockList, isIP } from "node:net";
 import type { PiModel } from "../identity/route.ts";
 import { RESPONSES_APIS } from "./responses.ts";
 
-/** These read their own checkpoints. Any other provider may pass a request on to who knows where. */
-const MAKERS = ["openai", "openai-codex", "azure", "xai", "github-copilot", "anthropic"];
-
 const LOCAL_NAME = /^[^.]+$|\.(localhost|local|lan|internal)$/;
 const LOCAL_RANGES = ["0.0.0.0/32", "127.0.0.0/8", "10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "100.64.0.0/10"];
 
-export function isGateway({ provider }: PiModel): boolean {
-	return !MAKERS.includes(provider);
-}
-
 /**
  * Whether the summary stays after the checkpoint, so that a gateway that drops the item loses nothing that Pi would
- * have kept. On a maker's own route, text before the kept messages would cost them their reasoning.
+ * have kept. At a vendor's own service, text before the kept messages would cost them their reasoning.
  */
-export function keepsSummary(model: PiModel, protocol: string): boolean {
-	return isGateway(model) && RESPONSES_APIS.includes(model.api) && protocol !== "context-management";
+export function keepsSummary({ api }: PiModel, isVendor: boolean): boolean {
+	return !isVendor && RESPONSES_APIS.includes(api);
+}
+
+/** Claude's block cannot have the summary beside it, so through a gateway it is used only if the user names it. */
+export function whyNotThroughGateway(adapterId: string, protocolSetting: string): string | undefined {
+	return adapterId === "anthropic-compaction" && protocolSetting !== adapterId
+		? `a gateway may drop Claude's checkpoint; if yours passes it on, set "protocol": "${adapterId}"`
+		: undefined;
 }
 
 /** Such a server answers one request at a time, so one of ours would queue ahead of the user's turn. */

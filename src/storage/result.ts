@@ -1,7 +1,7 @@
 import { type Static, Type } from "typebox";
 import { Value } from "typebox/value";
-import type { Branch } from "./branch.ts";
-import { StoredCheckpoint, StoredUsage } from "./details.ts";
+import type { Branch, ReadonlySessionManager } from "./branch.ts";
+import { readDetails, StoredCheckpoint, StoredUsage } from "./details.ts";
 import { isNote } from "./notes.ts";
 
 /** What a compaction was made from, which is all that is needed to tell whether it still holds. */
@@ -10,6 +10,7 @@ const Coverage = Type.Object({
 	model: Type.String(),
 	/** The leaf when it began. */
 	leafId: Type.String(),
+	/** The first entry that it did not see. A checkpoint is cut there, and a summary alone may be cut earlier. */
 	firstKeptEntryId: Type.String(),
 	/** The size of what is compacted, the previous checkpoint or summary included. */
 	tokens: Type.Number(),
@@ -18,6 +19,12 @@ const Coverage = Type.Object({
 	blockedImages: Type.Boolean(),
 	/** It was made with the system prompt as another extension had changed it. */
 	promptWasEdited: Type.Boolean(),
+	/** A digest of the other extensions that could edit its request. */
+	editors: Type.Optional(Type.String()),
+	/** A digest of the `instructions` setting. */
+	instructions: Type.Optional(Type.String()),
+	/** Set if it was made over a break, to when the prompt cache was last renewed. */
+	idleAt: Type.Optional(Type.Number()),
 });
 
 /** Why there is no checkpoint, and whether the user hears of it: `once` yields to `notifyOnFallback`. */
@@ -43,12 +50,14 @@ export type Declined = Static<typeof Declined>;
 export type Result = Static<typeof Result>;
 
 export interface SavedResult {
-	/** Of the record that holds it. */
+	/** Of the note that holds it. */
 	id: string;
 	result: Result;
 }
 
-export function declined(reason?: string, notice: Declined["notice"] = reason ? "once" : "never"): Declined {
+export const TOO_LARGE = "the checkpoint would leave too little of the window";
+
+export function declined(reason: string, notice: Declined["notice"] = "once"): Declined {
 	return { type: "declined", reason, notice };
 }
 
@@ -59,4 +68,27 @@ export function readSavedResults({ entries }: Pick<Branch, "entries">): SavedRes
 			? [{ id: entry.id, result: entry.data }]
 			: [],
 	);
+}
+
+/** What the last checkpoint that was bought on a branch turned out to take. */
+export interface LastCheckpoint {
+	/** As the provider wrote it, without the text that is kept beside it. */
+	tokens: number;
+	/** Set if it was discarded for want of room, to the context's size then. */
+	tooLargeAt: number | undefined;
+}
+
+export function readLastCheckpoint(
+	manager: ReadonlySessionManager,
+	{ compaction }: Branch,
+): LastCheckpoint | undefined {
+	for (const entry of compaction ? manager.getBranch(compaction.id).reverse() : []) {
+		const details = entry.type === "compaction" ? readDetails(entry.details) : undefined;
+		if (entry.type !== "compaction" || !details?.nativeUsage) continue;
+		const wasTooLarge = details.fallbackReason === TOO_LARGE;
+		if (!details.checkpoint && !wasTooLarge) continue;
+		const tokens = Math.min(details.checkpoint?.tokens ?? Infinity, details.nativeUsage.output);
+		return { tokens, tooLargeAt: wasTooLarge ? entry.tokensBefore : undefined };
+	}
+	return undefined;
 }

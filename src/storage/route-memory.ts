@@ -17,8 +17,6 @@ const LIFETIMES_MS = {
 	unsupported: WEEK_MS,
 	/** How many checkpoints in a row the route has refused. */
 	refusals: WEEK_MS,
-	/** 1 if the route answered without reading a checkpoint. */
-	unread: WEEK_MS,
 	/** 1 if a summary that should have read the prompt cache did not. */
 	uncached: WEEK_MS,
 	/** Of another extension: 1 if it answered Pi's last request to compact, and 0 if it only listened. */

@@ -1,14 +1,33 @@
 import type { Usage } from "@earendil-works/pi-ai";
-import type { ExtensionContext, SessionEntry } from "@earendil-works/pi-coding-agent";
-import { type Amount, amountOf } from "../core/policy/savings.ts";
+import type { CompactionEntry, ExtensionContext, SessionEntry } from "@earendil-works/pi-coding-agent";
+import { Value } from "typebox/value";
 import type { PiModel } from "../identity/route.ts";
+import { readDetails, StoredUsage } from "../storage/details.ts";
 import type { UsageKind } from "../storage/notes.ts";
 import type { Result } from "../storage/result.ts";
+import { inputTokens } from "../tokens.ts";
+import { sumUsage } from "../usage.ts";
 import { money, roughly } from "./format.ts";
 
 export interface Charge {
 	provider: string;
 	usage: Usage;
+}
+
+interface Amount {
+	dollars: number;
+	tokens: number;
+}
+
+function amountOf(usage: Usage): Amount {
+	return { dollars: usage.cost.total, tokens: inputTokens(usage) + (usage.output || 0) };
+}
+
+/** Our details hold the cost, whether it was billed with the entry or, before that, with the prepared result. */
+export function usageOfCompaction({ details, usage }: CompactionEntry): Usage | undefined {
+	const ours = readDetails(details);
+	if (ours) return sumUsage([ours.nativeUsage, ours.portableUsage]);
+	return Value.Check(StoredUsage, usage) ? usage : undefined;
 }
 
 export function chargesOf({ coverage, nativeUsage, portableUsage }: Result): Charge[] {

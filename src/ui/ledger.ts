@@ -1,13 +1,12 @@
 import type { CompactionEntry, ExtensionContext, SessionEntry } from "@earendil-works/pi-coding-agent";
 import { Type } from "typebox";
 import { Value } from "typebox/value";
-import { usageOfCompaction } from "../core/policy/savings.ts";
 import type { SlotState } from "../core/policy/snapshot.ts";
 import { type Details, readDetails } from "../storage/details.ts";
 import { notesOf } from "../storage/notes.ts";
 import { readSavedResults } from "../storage/result.ts";
 import { inputTokens } from "../tokens.ts";
-import { type Charge, chargesOf, describeCharges, spentOn } from "./charges.ts";
+import { type Charge, chargesOf, describeCharges, spentOn, usageOfCompaction } from "./charges.ts";
 import { counted, duration, roughly, row, table } from "./format.ts";
 
 interface Compaction {
@@ -19,7 +18,7 @@ interface Compaction {
 }
 
 const UNKNOWN = "?";
-const REASONS = ["threshold", "overflow", "manual", "compactAt"];
+const REASONS = ["threshold", "overflow", "manual", "compactAt", "compactWhenIdle"];
 const HEADINGS = ["#", "Form", "Why", "Before", "After", "Waited", "Cost"];
 const Cancelled = Type.Object({ requests: Type.Integer({ minimum: 0 }) });
 

@@ -1,10 +1,8 @@
 import { setImmediate } from "node:timers/promises";
-import type { CompactionEntry, ExtensionContext } from "@earendil-works/pi-coding-agent";
+import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { wrapTextWithAnsi } from "@earendil-works/pi-tui";
 import type { Notices } from "../core/pi/notices.ts";
 import { printableLine } from "../printable.ts";
-import { readBranch } from "../storage/branch.ts";
-import { isObject } from "../strings.ts";
 
 const NAME = "provider-compaction";
 /** What precedes a row's value: its indentation, and a label that ends in two spaces or more. */
@@ -18,9 +16,8 @@ export function createNotices(ctx: ExtensionContext, closed: AbortSignal): Notic
 	const seen = new Set<string>();
 	const parts: Partial<Record<Parameters<Notices["setStatus"]>[0], string | undefined>> = {};
 	let status: string | undefined;
-	let kept: { text: string; after: CompactionEntry | undefined }[] = [];
-	const newestCompaction = (): CompactionEntry | undefined =>
-		closed.aborted ? undefined : readBranch(ctx.sessionManager).compaction;
+	let shownSize: string | undefined;
+	let kept: string[] = [];
 
 	const show = (level: "info" | "warning", lines: string[]): void => {
 		if (closed.aborted) return;
@@ -31,7 +28,7 @@ export function createNotices(ctx: ExtensionContext, closed: AbortSignal): Notic
 		else process.stderr.write(`${text}\n`);
 	};
 	const alert = (text: string): void => {
-		kept.push({ text, after: newestCompaction() });
+		kept.push(text);
 		show("warning", [text]);
 	};
 	return {
@@ -47,16 +44,19 @@ export function createNotices(ctx: ExtensionContext, closed: AbortSignal): Notic
 			kept = [];
 		},
 		async afterCompaction(announced, news) {
-			// Pi redraws at once for an entry that is added at the end of a turn, so later warnings are still there.
-			const newest = newestCompaction();
-			const isRedrawn = isObject(newest?.details) && newest.details.reason === "compactAt";
-			const cleared = kept.splice(0).filter(({ after }) => !isRedrawn || after !== newest);
+			const cleared = kept.splice(0);
 			if (!closed.aborted && ctx.mode === "tui") {
 				await Promise.allSettled([announced]);
 				await setImmediate();
-				for (const { text } of cleared) show("warning", [text]);
+				for (const text of cleared) show("warning", [text]);
 			}
 			if (news) show("info", [news]);
+		},
+		showSize(size) {
+			const text = size && `${Math.round(size.tokens / 1000)}k/${Math.round(size.limit / 1000)}k`;
+			if (text === shownSize || closed.aborted) return;
+			shownSize = text;
+			ctx.ui.setStatus(`${NAME}-size`, text);
 		},
 		setStatus(part, text) {
 			parts[part] = text;

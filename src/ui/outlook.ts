@@ -2,7 +2,7 @@ import { connectForCheckpoint } from "../core/compaction/checkpoint.ts";
 import { describeUnusable, fitCompactionModel } from "../core/policy/compaction-model.ts";
 import { startingPoint } from "../core/policy/forecast.ts";
 import { planCompaction } from "../core/policy/plan.ts";
-import { isCacheWarm } from "../core/policy/prices.ts";
+import { tailBounds } from "../core/policy/sizes.ts";
 import type { CompactionModel, Snapshot } from "../core/policy/snapshot.ts";
 import { RequestGroup } from "../core/provider/request-group.ts";
 import type { Services } from "../core/services.ts";
@@ -19,20 +19,17 @@ function transcriptBecause(reason: string): string {
 
 /** What a summary would be made from if it were asked for now. */
 export function describeNextSummary(snapshot: Snapshot): string[] {
-	const { model, native, leftToOthers, turns } = snapshot;
+	const { native, leftToOthers } = snapshot;
 	const adapter = native.type === "adapter" ? native.adapter : undefined;
 	if (leftToOthers) return [];
 	if (adapter?.summary.kind === "own") return ["comes with the checkpoint"];
 
-	const plan = planCompaction(snapshot, { tailTokens: 0 });
+	const plan = planCompaction(snapshot, { purpose: "ahead", tail: tailBounds(snapshot, 0) });
 	const compactionModel = plan?.compactionModel ?? snapshot.compactionModel;
 	if (compactionModel.type === "found")
 		return [`is written by ${modelName(compactionModel.model)}, which has no cache to read`];
 	if (plan?.appender) return [FROM_CACHE];
-	const appender = appenderFor(model, adapter);
-	if (!appender) return [NO_APPENDER];
-	if (!plan?.turn) return [transcriptBecause(turns.at(-1)?.flaw ?? "there is no recent turn to build on yet")];
-	return [transcriptBecause(isCacheWarm(snapshot, appender) ? "that is cheaper" : "the cache is cold or absent")];
+	return [transcriptBecause(plan?.whyTranscript ?? "there is no recent request to build on")];
 }
 
 /** What summaries will usually be made from on a route without a checkpoint, given what a check read from its cache. */
@@ -52,7 +49,8 @@ export async function describeCompactionModel({ host, connector }: Services, sna
 	const { model, native, settings, leftToOthers } = snapshot;
 	const compactionModel = fitToNextCompaction(snapshot);
 	if (leftToOthers) return [];
-	if (compactionModel.type === "declined") return compactionModel.reason ? [compactionModel.reason] : [];
+	if (compactionModel.type === "declined")
+		return compactionModel.reason && compactionModel.notice !== "never" ? [compactionModel.reason] : [];
 	const subject = `compactionModel "${settings.compactionModel}"`;
 	if (native.type === "declined") return [`${subject} writes the summary`];
 

@@ -1,7 +1,6 @@
 import type { Host } from "../core/pi/host.ts";
 import { whyNotAhead } from "../core/policy/decide.ts";
 import { startingPoint } from "../core/policy/forecast.ts";
-import { usageOfCompaction } from "../core/policy/savings.ts";
 import type { Snapshot } from "../core/policy/snapshot.ts";
 import type { Services } from "../core/services.ts";
 import { takeSnapshot } from "../core/take-snapshot.ts";
@@ -10,11 +9,10 @@ import { compactAtTokens } from "../settings/compact-at.ts";
 import { DEFAULT_SETTINGS, layersFor, type Settings } from "../settings/settings.ts";
 import type { Compacted } from "../storage/compacted.ts";
 import { inputTokens } from "../tokens.ts";
-import { chargesOf, describeCharges } from "./charges.ts";
+import { chargesOf, describeCharges, usageOfCompaction } from "./charges.ts";
 import { duration, NO_NATIVE, percent, row, rows, tokens } from "./format.ts";
 import { describeCompactions, describeOtherCosts } from "./ledger.ts";
 import { describeCompactionModel, describeNextSummary, NOTHING_AHEAD } from "./outlook.ts";
-import { describeSavings } from "./savings-report.ts";
 
 export async function statusReport(services: Services): Promise<string[]> {
 	const { host, slot, connector } = services;
@@ -36,7 +34,6 @@ export async function statusReport(services: Services): Promise<string[]> {
 		...rows("Other model", await describeCompactionModel(services, snapshot)),
 		row("Prepared", describePrepared(services, snapshot)),
 		...describeOtherCosts(host.ctx, slot.state),
-		...describeSavings(host.ctx, snapshot),
 		...rows("Settings", describeSettings(host, model)),
 	];
 }

@@ -78,8 +78,8 @@ test("a subagent that is disposed of in the same process leaves its parent's bac
 const HOST = `
 import { once } from "node:events";
 import { createAgentSession, DefaultResourceLoader, getAgentDir } from "@earendil-works/pi-coding-agent";
-import extension from "../src/index.ts";
-import workTool from "../test/support/work-tool.ts";
+import extension from "./test/support/extension.ts";
+import workTool from "./test/support/work-tool.ts";
 
 const [cwd, agentDir] = [process.argv[1], getAgentDir()];
 const resourceLoader = new DefaultResourceLoader({ cwd, agentDir, extensionFactories: [workTool, extension] });

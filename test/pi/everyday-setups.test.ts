@@ -3,7 +3,7 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, test } from "node:test";
 import { createAgentSession, DefaultResourceLoader, SessionManager } from "@earendil-works/pi-coding-agent";
-import providerCompaction from "../../src/index.ts";
+import providerCompaction from "../support/extension.ts";
 import { assertNotices, assertOnCheckpoint } from "../support/expect.ts";
 import { startCompacted, startPi } from "../support/pi.ts";
 import { until } from "../support/until.ts";

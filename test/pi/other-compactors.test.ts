@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { describe, test } from "node:test";
-import { CHECKOUT } from "../support/cli.ts";
+import { ENTRY_FILE } from "../support/cli.ts";
 import { ORDERS } from "../support/other-extensions.ts";
 import { startPi } from "../support/pi.ts";
 import { sideRequests } from "../support/requests.ts";
@@ -13,7 +13,7 @@ const WATCHES = "() => undefined";
 function startBeside(t, route, order, handler) {
 	const prepare = (home) => {
 		const rival = home.write("pi-vcc/index.ts", `export default (pi) => pi.on("session_before_compact", ${handler});`);
-		const extensions = order === "before" ? [rival, CHECKOUT] : [CHECKOUT, rival];
+		const extensions = order === "before" ? [rival, ENTRY_FILE] : [ENTRY_FILE, rival];
 		home.edit("settings.json", (settings) => Object.assign(settings, { extensions }));
 	};
 	return startPi(t, { route, prepare, alone: true });
@@ -58,7 +58,7 @@ for (const route of ["openai", "anthropic"]) {
 test("once the compactor that won is removed, this extension compacts again", async (t) => {
 	const pi = await startBeside(t, "openai", "after", COMPACTS);
 	await nextCompaction(pi);
-	pi.home.edit("settings.json", (settings) => Object.assign(settings, { extensions: [CHECKOUT] }));
+	pi.home.edit("settings.json", (settings) => Object.assign(settings, { extensions: [ENTRY_FILE] }));
 	await pi.restart();
 	assert.equal(await nextCompaction(pi), "this extension, paid");
 });

@@ -10,7 +10,8 @@ import { until } from "./until.ts";
 export const CHECKOUT = join(import.meta.dirname, "..", "..");
 const CLI = join(CHECKOUT, "node_modules", "@earendil-works", "pi-coding-agent", "dist", "bundle", "cli.js");
 export const WORK_TOOL = ["-e", join(import.meta.dirname, "work-tool.ts")];
-export const EXTENSION = ["-e", CHECKOUT];
+export const ENTRY_FILE = join(import.meta.dirname, "extension.ts");
+export const EXTENSION = ["-e", ENTRY_FILE];
 
 /** An emulator and a scratch home for one test. What `cleanUp` is given runs before they are removed. */
 export async function startHome(t, options = {}) {

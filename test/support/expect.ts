@@ -23,13 +23,15 @@ export function assertKnowsOnce(request, facts) {
 		const [sealed, written, kept] = [checkpoint, summary, verbatim].map(
 			(list) => list.filter((f) => f === fact).length,
 		);
+		// A summary without a checkpoint may also describe the messages that stay.
+		if (!request.hasCheckpoint) return Math.max(written, kept) === 1;
 		return (isGateway(request) ? Math.max(sealed, written) : sealed + written) + kept === 1;
 	};
 	const wrong = facts.filter((fact) => !isOnce(fact));
 	assert.deepEqual(wrong, [], `missing or repeated, in ${JSON.stringify(factsOf(request))}`);
 }
 
-/** On a gateway the summary follows the checkpoint, unless that is of a kind that goes `alone`. */
+/** On a gateway the summary follows the checkpoint, unless only a placeholder stands for it. */
 export function assertOnCheckpoint(request, facts = [], { alone = false } = {}) {
 	assert.ok(request.hasCheckpoint, "the request carries the checkpoint");
 	const { lines } = request;

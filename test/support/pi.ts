@@ -6,8 +6,8 @@ import {
 	createAgentSessionServices,
 	SessionManager,
 } from "@earendil-works/pi-coding-agent";
-import providerCompaction from "../../src/index.ts";
 import { Emulator } from "../emulator/index.ts";
+import providerCompaction from "./extension.ts";
 import { Home } from "./home.ts";
 import { ROUTES } from "./routes.ts";
 import defaultWorkTool, { filler } from "./work-tool.ts";
@@ -16,6 +16,8 @@ import defaultWorkTool, { filler } from "./work-tool.ts";
 export class Pi {
 	notices = [];
 	statuses = [];
+	/** What the status line has said of the distance to the next compaction. */
+	sizes = [];
 	errors = [];
 	events = [];
 	#facts = 0;
@@ -75,7 +77,10 @@ export class Pi {
 		});
 		await this.session.bindExtensions({
 			mode: "rpc",
-			uiContext: { notify: (text) => this.notices.push(text), setStatus: (_key, text) => this.statuses.push(text) },
+			uiContext: {
+				notify: (text) => this.notices.push(text),
+				setStatus: (key, text) => (key.endsWith("-size") ? this.sizes : this.statuses).push(text),
+			},
 			onError: (error) => this.errors.push(error),
 		});
 	}

@@ -6,7 +6,7 @@ import { CHECKOUT } from "../support/cli.ts";
 
 /** From the top down. A file is in the first row that it matches, and may import its own row and those beneath. */
 const ROWS = [
-	/^(index|opened|adapter|testing)\.ts$|^testing\//,
+	/^(index|extension|opened|adapter|testing)\.ts$|^testing\//,
 	/^(ui|recall)\//,
 	/^core\/[\w-]+\.ts$/,
 	/^core\/(replay|registry)\//,

@@ -1,4 +1,4 @@
-import { Failure, kindOf } from "../../failure.ts";
+import { kindOf, mayPass } from "../../failure.ts";
 import { isUnchangedSince } from "../../storage/branch.ts";
 import type { Result, SavedResult } from "../../storage/result.ts";
 import type { Host } from "../pi/host.ts";
@@ -13,8 +13,8 @@ const STATUS: Partial<Record<SlotState["type"], string>> = {
 
 /** The one compaction under way, and what it has cost. */
 export class Slot {
-	/** Called after every change of state. */
-	onChange = (): void => {};
+	/** The leaf when Pi last compacted, or tried to. */
+	lastAttemptId: string | undefined;
 	readonly #host: Host;
 	#state: SlotState = { type: "empty" };
 	#requests: RequestGroup | undefined;
@@ -45,11 +45,11 @@ export class Slot {
 		const finish = (outcome: () => SlotState): void => {
 			requests.stop();
 			if (this.#requests !== requests || this.#host.isClosed) return;
-			if (!job.isAskedFor) this.#ranUntil = Date.now();
+			if (!job.isAwaited) this.#ranUntil = Date.now();
 			this.#enter(outcome());
 		};
 		this.#settled = work
-			.then((result) => finish(() => ({ type: "ready", job, result, savedId: this.#save(job, requests, result) })))
+			.then((result) => finish(() => this.#ready(job, requests, result)))
 			.catch((error: unknown) => finish(() => failed(job, requests, error)));
 	}
 
@@ -80,11 +80,21 @@ export class Slot {
 		this.complete();
 	}
 
-	/** Puts a result that was made ahead on the branch, so that it outlives this process. Returns the record's id. */
-	#save({ coverage, payload, isAskedFor }: Job, requests: RequestGroup, result: Result): string | undefined {
+	noteAttempt(): void {
+		this.lastAttemptId = this.#host.ctx.sessionManager.getLeafId() ?? undefined;
+	}
+
+	#ready(job: Job, requests: RequestGroup, result: Result): SlotState {
+		const hasCheckpoint = result.native.type === "checkpoint";
+		return { type: "ready", job: { ...job, hasCheckpoint }, result, savedId: this.#save(job, requests, result) };
+	}
+
+	/** Puts a result that was made ahead on the branch, so that it outlives this process. Returns the note's id. */
+	#save({ coverage, payload, isAwaited }: Job, requests: RequestGroup, result: Result): string | undefined {
 		const { journal, ctx, branch } = this.#host;
 		this.#lastSaved = undefined;
-		if (isAskedFor || !isUnchangedSince(branch, coverage.leafId, coverage.firstKeptEntryId)) return undefined;
+		if (isAwaited || !journal.isOpen || !isUnchangedSince(branch, coverage.leafId, coverage.firstKeptEntryId))
+			return undefined;
 		requests.close("compaction_prepared", "a compaction made ahead of time");
 		journal.append("prepared", result);
 		this.#lastSaved = { id: ctx.sessionManager.getLeafId() ?? "", payload };
@@ -94,14 +104,13 @@ export class Slot {
 	#enter(state: SlotState): void {
 		this.#state = state;
 		if (this.#host.isClosed) return;
-		const isAhead = state.type !== "empty" && !state.job.isAskedFor;
+		const isAhead = state.type !== "empty" && !state.job.isAwaited;
 		this.#host.notices.setStatus("slot", isAhead ? STATUS[state.type] : undefined);
-		this.onChange();
+		if (state.type === "failed") this.#host.noteError(`A summary failed: ${state.reason}`);
 	}
 }
 
 function failed(job: Job, requests: RequestGroup, error: unknown): SlotState {
-	const mayPass = error instanceof Failure && error.retryAfterMs !== undefined;
-	const retryAt = mayPass ? Date.now() + RETRY_AFTER_OUTAGE_MS : undefined;
+	const retryAt = mayPass(error) ? Date.now() + Math.max(RETRY_AFTER_OUTAGE_MS, error.retryAfterMs) : undefined;
 	return { type: "failed", job, reason: requests.describe(error), isFinal: kindOf(error) === "quota", retryAt };
 }

@@ -5,15 +5,15 @@ import type { Settings } from "../../settings/settings.ts";
 import { SettingsStore } from "../../settings/store.ts";
 import { type Branch, readBranch } from "../../storage/branch.ts";
 import { type DebugLog, openDebugLog } from "./debug-log.ts";
+import { actsOn } from "./internals.ts";
 import { Journal } from "./journal.ts";
+import { Neighbours } from "./neighbours.ts";
 import type { Notices } from "./notices.ts";
-import { Neighbours } from "./runner.ts";
-
-export const COMMAND = "provider-compaction";
+import { Threshold } from "./threshold.ts";
 
 type CreateNotices = (ctx: ExtensionContext, closed: AbortSignal) => Notices;
 
-/** One session of Pi, as every owner sees it: its API, both sets of settings, the user, and whether it has ended. */
+/** One session of Pi, as the core sees it: its API, both sets of settings, the user, and whether it has ended. */
 export class Host {
 	readonly pi: ExtensionAPI;
 	readonly ctx: ExtensionContext;
@@ -21,6 +21,11 @@ export class Host {
 	readonly journal: Journal;
 	readonly log: DebugLog;
 	readonly neighbours: Neighbours;
+	readonly threshold: Threshold;
+	/** The leaf at which this process took the session up. */
+	readonly openedAtId: string | undefined;
+	/** What last went wrong in the background, where nobody was told. */
+	lastError: { text: string; at: number } | undefined;
 	readonly store: SettingsStore;
 	readonly #closing = new AbortController();
 	readonly closed = this.#closing.signal;
@@ -31,9 +36,11 @@ export class Host {
 		this.pi = pi;
 		this.ctx = ctx;
 		this.notices = notify(ctx, this.closed);
-		this.journal = new Journal(pi);
+		this.journal = new Journal(pi, ctx);
 		this.log = openDebugLog(this.notices.warnOnce);
-		this.neighbours = new Neighbours(ctx, COMMAND, this.closed);
+		this.threshold = new Threshold(pi, this.closed);
+		this.neighbours = new Neighbours(ctx, this.closed, (event) => this.threshold.restore(event));
+		this.openedAtId = ctx.sessionManager.getLeafId() ?? undefined;
 		const keepRecentTokens = (): number => this.piSettings.getCompactionSettings(ctx.model).keepRecentTokens;
 		this.store = new SettingsStore({ ctx, protocols, keepRecentTokens, report: this.notices.warnOnce });
 
@@ -52,6 +59,24 @@ export class Host {
 		return this.closed.aborted;
 	}
 
+	/** Whether the session is open, and is the one that `pi` acts on. */
+	get isServed(): boolean {
+		return !this.isClosed && actsOn(this.pi, this.ctx);
+	}
+
+	/** Without the runner, other extensions would be shown the lowered threshold. */
+	get canCompactEarly(): boolean {
+		return this.threshold.canBeLowered && this.neighbours.isInView;
+	}
+
+	/** What this version of Pi keeps from us, and what follows. */
+	get whatIsOutOfReach(): string | undefined {
+		if (this.canCompactEarly) return undefined;
+		return this.neighbours.isInView
+			? "its settings manager, so compaction comes only at Pi's threshold"
+			: "its extension runner, so summaries are made from a transcript at Pi's threshold, and no checkpoint is used";
+	}
+
 	get branch(): Branch {
 		return readBranch(this.ctx.sessionManager);
 	}
@@ -63,7 +88,7 @@ export class Host {
 	/** Pi's own settings, with its defaults. */
 	get piSettings(): SettingsManager {
 		const values = this.pi.getSettings();
-		// Making a reader takes a third of a millisecond, and this runs at every reply.
+		// Making a manager takes a third of a millisecond, and this runs at every reply.
 		if (!this.#piSettings || !isDeepStrictEqual(values, this.#piSettings.values)) {
 			this.#piSettings = { values, manager: SettingsManager.inMemory(values) };
 		}
@@ -73,6 +98,10 @@ export class Host {
 	/** Tells the user about a fallback, unless they asked not to hear of them. */
 	warn(text: string): void {
 		if (!this.isClosed && this.settings.notifyOnFallback) this.notices.warnOnce(text);
+	}
+
+	noteError(text: string): void {
+		this.lastError = { text, at: Date.now() };
 	}
 
 	/** One notice per session, however the conflict comes to light. */

@@ -9,6 +9,8 @@ export interface Notices {
 	keepWarnings(): void;
 	/** Shows those warnings again, and then the news if any, once Pi is done announcing the compaction. */
 	afterCompaction(announced: Promise<unknown>, news: string | undefined): void;
+	/** Shows in the status line how far the context is from its next compaction, or stops showing it. */
+	showSize(size: { tokens: number; limit: number } | undefined): void;
 	/** The status line shows the first of these parts that has a text. */
 	setStatus(part: "activity" | "slot" | "history", text: string | undefined): void;
 }

@@ -9,13 +9,15 @@ type Choosing = Pick<Snapshot, "model" | "settings">;
 export function findCompactionModel(choosing: Choosing, find: Find): CompactionModel {
 	const { model, settings } = choosing;
 	const name = settings.compactionModel.trim();
-	if (!name) return declined();
+	if (!name) return declined('"compactionModel" is not set', "never");
 	const [provider = "", ...id] = name.split("/");
 	const found = find(model.provider, name) ?? find(provider, id.join("/"));
 	if (!found) return declined(describeUnusable(choosing, 'is not known (try "pi update --models")'));
 	if (!isSameBackend(found, model))
 		return declined(describeUnusable(choosing, "is on another provider, API or endpoint"));
-	return found.id === model.id ? declined() : { type: "found", model: found };
+	return found.id === model.id
+		? declined('"compactionModel" is the model in use', "never")
+		: { type: "found", model: found };
 }
 
 export function fitCompactionModel(

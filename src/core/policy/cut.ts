@@ -27,6 +27,13 @@ export function listCuts(steps: readonly Step[]): Cut[] {
 	return cuts.reverse();
 }
 
+/** Whether the last reply has called a tool that has not answered yet. */
+export function awaitsToolResult(steps: readonly Step[]): boolean {
+	const index = steps.findLastIndex(({ message }) => message.role === "assistant" || message.role === "user");
+	const [last, ...later] = steps.slice(Math.max(0, index)).map(({ message }) => message);
+	return last !== undefined && callsOf(last).length > later.filter(({ role }) => role === "toolResult").length;
+}
+
 /** A damaged session can hold a result that does not follow its call, which no provider accepts. */
 function findOrphans(steps: readonly Step[]): Set<Step> {
 	let open = new Set<string>();

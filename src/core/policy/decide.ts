@@ -1,25 +1,37 @@
-import { findMismatch } from "../../identity/identity.ts";
-import { modelName } from "../../identity/route.ts";
 import { isUnchangedSince } from "../../storage/branch.ts";
 import { hasPlaceholder } from "../../storage/compacted.ts";
-import { type Declined, declined, type Result, type SavedResult } from "../../storage/result.ts";
+import type { Result, SavedResult } from "../../storage/result.ts";
+import { isWarm, knownCacheLifetime } from "./cache.ts";
+import { mayWaitAtCompactAt } from "./due.ts";
 import { startingPoint } from "./forecast.ts";
 import { coversHidden } from "./hidden.ts";
-import { fittingCut, type Plan, planCompaction } from "./plan.ts";
-import { freeRoom, limitOf, maxHeadStart, tailBounds, tailFrom } from "./sizes.ts";
+import { fittingCut, piTail } from "./pi-cut.ts";
+import { type Goal, type Plan, planCompaction } from "./plan.ts";
+import {
+	freeRoom,
+	growthToLimit,
+	LONGEST_USUAL_TAIL,
+	limitOf,
+	maxHeadStart,
+	type TailBounds,
+	tailBounds,
+	tailFrom,
+} from "./sizes.ts";
 import type { Asked, Job, SlotState, Snapshot, Trigger } from "./snapshot.ts";
+import { whyStale, whyWrongTail } from "./usable.ts";
 
 export type Decision =
 	| { type: "start"; plan: Plan }
 	/** Take up a result that was saved on the branch. */
 	| { type: "adopt"; job: Job; saved: SavedResult }
+	/** Hand a result to Pi. Its coverage ends at the cut. */
 	| { type: "apply"; result: Result; savedId: string | undefined }
 	/** Nothing to do for now. */
 	| { type: "wait"; reason: string }
 	/** Empty the slot, and decide again. */
 	| { type: "drop"; reason: string }
 	/** Compacting is Pi's job, or another extension's. */
-	| { type: "leave"; why: Declined }
+	| { type: "leave"; reason: string }
 	/** We tried, and have no summary. */
 	| { type: "give-up"; reason: string }
 	| { type: "cancel"; reason: string };
@@ -27,8 +39,9 @@ export type Decision =
 /** What to do next about compacting. It reads no clock and does no I/O. */
 export function decide(snapshot: Snapshot, slot: SlotState, trigger: Trigger): Decision {
 	const isAsked = trigger.type === "asked";
-	if (isAsked && !isStillAskedAbout(snapshot, trigger))
+	if (isAsked && !isStillAskedAbout(snapshot, trigger)) {
 		return { type: "cancel", reason: "the history changed while it ran" };
+	}
 	if (slot.type === "empty") return decideAfresh(snapshot, trigger);
 	if (slot.type === "offered") return wait("Pi has the entry");
 
@@ -36,10 +49,10 @@ export function decide(snapshot: Snapshot, slot: SlotState, trigger: Trigger): D
 	if (unusable) return { type: "drop", reason: unusable };
 	if (slot.type === "running") return wait("it is being made");
 	if (slot.type === "ready") {
-		const isDue = isAsked || (trigger.type === "boundary" && hasReachedCompactAt(snapshot, slot.job));
-		return isDue ? { type: "apply", result: slot.result, savedId: slot.savedId } : wait("it is ready early");
+		if (!isAsked) return wait("it is ready early");
+		return { type: "apply", result: withFinalCut(snapshot, slot.result, trigger), savedId: slot.savedId };
 	}
-	if (isAsked && (slot.job.isAskedFor || slot.isFinal)) return { type: "give-up", reason: slot.reason };
+	if (isAsked && (slot.job.isAwaited || slot.isFinal)) return { type: "give-up", reason: slot.reason };
 	// A failed job holds its place for a while, so that it is not paid for again after every turn.
 	const { now, keepRecentTokens, density } = snapshot;
 	const growth = (tailFrom(snapshot, slot.job.coverage.firstKeptEntryId) - keepRecentTokens) * density;
@@ -47,26 +60,55 @@ export function decide(snapshot: Snapshot, slot: SlotState, trigger: Trigger): D
 	return mayRetry ? { type: "drop", reason: "its summary failed" } : wait("it failed a moment ago");
 }
 
-/** Why nothing is prepared in the background on this route, if nothing is. */
+/** Why nothing is prepared in the background near the limit, if nothing is. */
 export function whyNotAhead(snapshot: Snapshot): string | undefined {
-	const { leftToOthers, autoCompacts, settings, compactAt } = snapshot;
-	if (leftToOthers) return leftToOthers.reason ?? "compacting is left to Pi";
-	if (!autoCompacts) return "Pi's automatic compaction is off";
-	if (!settings.prepareAhead && compactAt === undefined) return '"prepareAhead" is false';
-	return snapshot.whyNotBesideTurns;
+	const { settings, compactAt, whyNotBesideTurns } = snapshot;
+	const isOff = !settings.prepareAhead && compactAt === undefined;
+	return whyNothingIsPrepared(snapshot) ?? (isOff ? '"prepareAhead" is false' : whyNotBesideTurns);
+}
+
+/** Why `compactWhenIdle` does nothing with this model, if it does not. */
+export function whyNotWhenIdle(snapshot: Snapshot): string | undefined {
+	const isKnown = knownCacheLifetime(snapshot) !== undefined;
+	return whyNothingIsPrepared(snapshot) ?? (isKnown ? undefined : "this model's cache lifetime is not published");
+}
+
+/** About the size at which the next automatic compaction comes. */
+export function nextCompactionAt(snapshot: Snapshot): number {
+	const { threshold, compactAt, leftToOthers, canCompactEarly, keepRecentTokens, density } = snapshot;
+	if (!canCompactEarly) return threshold;
+	if (compactAt !== undefined && leftToOthers?.type === "extension") return compactAt;
+	if (whyNotAhead(snapshot)) return threshold;
+	return compactAt ?? Math.min(threshold, startingPoint(snapshot) + keepRecentTokens * density);
+}
+
+function whyNothingIsPrepared({ leftToOthers, autoCompacts }: Snapshot): string | undefined {
+	return leftToOthers?.reason ?? (autoCompacts ? undefined : "Pi's automatic compaction is off");
 }
 
 function decideAfresh(snapshot: Snapshot, trigger: Trigger): Decision {
-	const { saved, leftToOthers, compacted } = snapshot;
+	const { saved, leftToOthers, compacted, hasSeenTurn, editorsDigest } = snapshot;
 	// Anyone else would summarise another extension's placeholder as if it were the history.
-	if (leftToOthers && !(hasPlaceholder(compacted) && trigger.type === "asked"))
-		return { type: "leave", why: leftToOthers };
-	const job = saved && { coverage: saved.result.coverage, payload: saved.payload, isAskedFor: false };
-	// Another extension may have been installed since, and only a turn shows what it does.
-	const isInView = snapshot.hasSeenTurn || !snapshot.othersEditRequests;
-	if (job && isInView && !whyUnusable(snapshot, job, saved.result, trigger)) return { type: "adopt", job, saved };
-	if (trigger.type === "asked") return startNow(snapshot, trigger);
-	return trigger.type === "reply" && !trigger.mayBeLast ? startAhead(snapshot) : wait("no more turns may follow");
+	if (leftToOthers && !(hasPlaceholder(compacted) && trigger.type === "asked")) {
+		return { type: "leave", reason: leftToOthers.reason };
+	}
+	if (saved) {
+		const { coverage, native } = saved.result;
+		const job = { coverage, payload: saved.payload, isAwaited: false, hasCheckpoint: native.type === "checkpoint" };
+		// If another extension has been installed or updated since, only a turn shows what it hides.
+		const isInView = hasSeenTurn || editorsDigest === undefined || editorsDigest === coverage.editors;
+		if (isInView && !whyUnusable(snapshot, job, saved.result, trigger)) return { type: "adopt", job, saved };
+	}
+	switch (trigger.type) {
+		case "asked":
+			return startNow(snapshot, trigger);
+		case "reply":
+			return trigger.mayBeLast ? wait("no more turns may follow") : startAhead(snapshot);
+		case "idle":
+			return startWhenIdle(snapshot);
+		case "review":
+			return wait("only a reply starts work");
+	}
 }
 
 /** Pi accepts any first kept entry, and silently drops the tail if that entry is not on the branch. */
@@ -74,59 +116,78 @@ function isStillAskedAbout({ branch }: Snapshot, { branchEntries, preparation }:
 	return isUnchangedSince(branch, branchEntries.at(-1)?.id, preparation.firstKeptEntryId);
 }
 
-function startNow(snapshot: Snapshot, { preparation, reason, customInstructions: instructions }: Asked): Decision {
-	const otherwise = fittingCut(snapshot, preparation.firstKeptEntryId, reason === "overflow");
-	const tailTokens = tailFrom(snapshot, preparation.firstKeptEntryId);
-	const plan = planCompaction(snapshot, { tailTokens, instructions, otherwise });
-	return plan ? { type: "start", plan } : { type: "leave", why: declined() };
+function startNow(snapshot: Snapshot, asked: Asked): Decision {
+	const isNeedless = asked.isEarly && snapshot.contextTokens <= snapshot.threshold && !mayWaitAtCompactAt(snapshot);
+	if (isNeedless)
+		return { type: "cancel", reason: "the one that was prepared no longer holds, and there is time for another" };
+	const plan = planCompaction(snapshot, {
+		purpose: asked.reason === "manual" ? "manual" : "automatic",
+		tail: tailAskedFor(snapshot, asked),
+		instructions: asked.customInstructions,
+		piCut: fittingCut(snapshot, asked),
+	});
+	return plan ? { type: "start", plan } : { type: "leave", reason: "there is nowhere to cut" };
 }
 
 function startAhead(snapshot: Snapshot): Decision {
-	const { contextTokens, keepRecentTokens, density, turns } = snapshot;
+	const { contextTokens, keepRecentTokens, addedByRun = Infinity } = snapshot;
 	const reason = whyNotAhead(snapshot);
 	if (reason) return wait(reason);
 	if (contextTokens < startingPoint(snapshot)) return wait("the limit is far off");
-	if (turns.some((turn) => snapshot.holdsHiddenText(turn.payload))) return wait("another extension keeps pruning");
+	if (addedByRun < keepRecentTokens) return wait("this run may be a short one");
 
 	// The cut is put where Pi's will be when the limit is reached, or as near to that as the conversation has come.
-	const growthToCome = Math.max(0, limitOf(snapshot) - contextTokens) / density;
-	const plan = planCompaction(snapshot, { tailTokens: Math.max(0, keepRecentTokens - growthToCome), growthToCome });
+	const growthToCome = Math.min(keepRecentTokens, growthToLimit(snapshot));
+	const tail = tailBounds(snapshot, keepRecentTokens - growthToCome);
+	return startInBackground(snapshot, { purpose: "ahead", tail, growthToCome });
+}
+
+function startWhenIdle(snapshot: Snapshot): Decision {
+	const { contextTokens, compactWhenIdle = Infinity, keepRecentTokens, steps } = snapshot;
+	const reason = whyNotWhenIdle(snapshot);
+	if (reason) return wait(reason);
+	if (contextTokens < compactWhenIdle) return wait('the context is below "compactWhenIdle"');
+	const lastReply = steps.findLast(({ kept, message }) => !kept && message.role === "assistant");
+	if (!isWarm(snapshot, lastReply)) return wait("the cache has already expired");
+	const tail = { ...tailBounds(snapshot, keepRecentTokens), most: keepRecentTokens * LONGEST_USUAL_TAIL };
+	return startInBackground(snapshot, { purpose: "idle", tail });
+}
+
+function startInBackground(snapshot: Snapshot, goal: Goal): Decision {
+	if (snapshot.turns.some((turn) => snapshot.holdsHiddenText(turn.payload)))
+		return wait("another extension keeps pruning");
+	const plan = planCompaction(snapshot, goal);
 	if (!plan) return wait("there is nowhere to cut yet");
 	if (!plan.turn && coversHidden(snapshot, plan)) return wait("no request shows what is hidden");
 	// Where even a summary frees too little, Pi compacts after every turn and there is nothing to get ahead of.
-	const room = freeRoom(snapshot, Math.max(keepRecentTokens, plan.tailTokens + growthToCome));
+	const room = freeRoom(snapshot, Math.max(snapshot.keepRecentTokens, plan.tailTokens + (goal.growthToCome ?? 0)));
 	return room < maxHeadStart(limitOf(snapshot)) ? wait("compacting frees too little") : { type: "start", plan };
 }
 
 function whyUnusable(snapshot: Snapshot, job: Job, result: Result | undefined, trigger: Trigger): string | undefined {
-	const { coverage, payload } = job;
-	const { model, branch, compacted, identity } = snapshot;
-	if (coverage.model !== modelName(model)) return "the model changed";
-	if (!isUnchangedSince(branch, coverage.leafId, coverage.firstKeptEntryId)) return "the history changed";
-	if (job.isAskedFor) return undefined;
-
-	if (snapshot.leftToOthers) return "compacting is left to others";
-	if (coverage.onCheckpoint && compacted?.retired !== undefined) return "the checkpoint was retired";
-	if (snapshot.blocksImages && !coverage.blockedImages) return "images have since been blocked";
-	const holdsHidden = payload
-		? snapshot.holdsHiddenText(payload)
-		: coversHidden(snapshot, coverage, { withPrompt: !coverage.promptWasEdited });
-	if (holdsHidden) return "part of it has since been hidden";
-	const issuer = result?.native.type === "checkpoint" && result.native.checkpoint.identity;
-	if (issuer && (!identity || findMismatch(issuer, identity))) return "the account or endpoint changed";
-	if (trigger.type !== "asked") return undefined;
-	if (trigger.customInstructions) return "the user gave instructions";
-
-	const tail = tailFrom(snapshot, coverage.firstKeptEntryId);
-	const { least, most } = tailBounds(snapshot, tailFrom(snapshot, trigger.preparation.firstKeptEntryId));
-	if (tail < least) return "it would keep too little of the recent messages";
-	return tail > most ? "the conversation outgrew it" : undefined;
+	const stale = whyStale(snapshot, job, result);
+	if (stale || job.isAwaited) return stale;
+	// Until Pi asks, a tail that is too short may still grow.
+	if (trigger.type !== "asked")
+		return whyWrongTail(snapshot, job, { ...tailBounds(snapshot, piTail(snapshot)), least: 0 });
+	return trigger.customInstructions
+		? "the user gave instructions"
+		: whyWrongTail(snapshot, job, tailAskedFor(snapshot, trigger));
 }
 
-function hasReachedCompactAt(snapshot: Snapshot, { coverage }: Job): boolean {
-	const { compactAt, autoCompacts, contextTokens, keepRecentTokens } = snapshot;
-	if (compactAt === undefined || !autoCompacts || contextTokens < compactAt) return false;
-	return tailFrom(snapshot, coverage.firstKeptEntryId) >= tailBounds(snapshot, keepRecentTokens).least;
+/** Pi recovers from an overflow only once, and the limit may be on bytes, so then nothing more is kept than Pi would keep. */
+function tailAskedFor(snapshot: Snapshot, asked: Asked): TailBounds {
+	if (asked.reason !== "overflow") return tailBounds(snapshot, tailFrom(snapshot, asked.preparation.firstKeptEntryId));
+	const most = fittingCut(snapshot, asked)?.tailTokens ?? 0;
+	return { ...tailBounds(snapshot, most), most };
+}
+
+/** A summary alone takes Pi's cut, but never one past the last message that it saw. */
+function withFinalCut(snapshot: Snapshot, result: Result, asked: Asked): Result {
+	const { coverage, native } = result;
+	const { firstKeptEntryId, tailTokens = 0 } = fittingCut(snapshot, asked) ?? {};
+	const keepsMore = firstKeptEntryId !== undefined && tailTokens > tailFrom(snapshot, coverage.firstKeptEntryId);
+	return native.type === "declined" && keepsMore ? { ...result, coverage: { ...coverage, firstKeptEntryId } } : result;
 }
 
 function wait(reason: string): Decision {

@@ -3,26 +3,22 @@ import { estimateMessage } from "../../tokens.ts";
 import type { Situation } from "./situation.ts";
 import { maxHeadStart } from "./sizes.ts";
 
-/**
- * Growth comes in bursts that no average foretells, so even a slow conversation gets this lead. A long tail costs less
- * on a large window, where compactions are rare. The figures were tuned with `npm run bench -- pace`.
- */
-const BURST_LEAD = { shareOfThreshold: 1 / 6, least: 24_000, most: 40_000 };
+/** Growth comes in bursts that no average foretells, so a result is planned to be due this far before Pi's threshold. */
+const ROOM_FOR_BURSTS = 10_000;
 const USUAL_COMPACTION_MS = 60_000;
 const SAMPLES = 40;
 
 /**
- * How far before Pi's threshold to start, in tokens. Too short a lead means a wait; too long a lead leaves a verbatim
- * tail that later turns pay for. It is read from the branch, so it needs neither a running process nor usage reports.
+ * How far before Pi's threshold to start, in tokens. Too little means a wait, and too much means more compactions. It is
+ * read from the branch, so it needs neither a running process nor usage reports.
  */
 export function headStart(situation: Situation): number {
-	const { threshold } = situation;
-	const { shareOfThreshold, least, most } = BURST_LEAD;
-	const forBursts = Math.min(most, Math.max(least, threshold * shareOfThreshold));
-	return Math.min(maxHeadStart(threshold), Math.max(forBursts, growthWhileCompacting(situation)));
+	const { threshold, keepRecentTokens, density } = situation;
+	const usual = keepRecentTokens * density + ROOM_FOR_BURSTS;
+	return Math.min(maxHeadStart(threshold), Math.max(usual, growthWhileCompacting(situation)));
 }
 
-/** The context size at which preparing begins. With `compactAt`, the tail that stays anyway is lead enough. */
+/** The context size at which preparing begins. With `compactAt`, the tail that stays anyway gives time enough. */
 export function startingPoint(situation: Situation): number {
 	const { threshold, compactAt = Number.POSITIVE_INFINITY, keepRecentTokens, density } = situation;
 	return Math.min(threshold - headStart(situation), compactAt - keepRecentTokens * density);

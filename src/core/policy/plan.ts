@@ -1,15 +1,17 @@
 import type { Adapter } from "../../contract.ts";
-import { isSameModel, type PiModel } from "../../identity/route.ts";
+import type { PiModel } from "../../identity/route.ts";
 import { type Appender, appenderFor } from "../../protocols/formats.ts";
-import { isFinishedReply, isUnchangedSince, type Step, stepsFrom } from "../../storage/branch.ts";
+import { dropsEarlierReasoning } from "../../protocols/models.ts";
 import { type Declined, declined } from "../../storage/result.ts";
-import { estimateSteps, estimateText, inputTokens } from "../../tokens.ts";
+import { estimateSteps } from "../../tokens.ts";
+import { isWarm, whyUncached } from "./cache.ts";
 import { fitCompactionModel } from "./compaction-model.ts";
-import { type Cut, listCuts } from "./cut.ts";
+import type { Cut } from "./cut.ts";
 import { coversHidden } from "./hidden.ts";
-import { isCacheWarm, isTranscriptCheaper, priceFactor } from "./prices.ts";
-import { GUESSED_TOKENS, largestTail, roomForCheckpoint, summarySize, tailBounds } from "./sizes.ts";
-import type { CompactionModel, Snapshot, Turn } from "./snapshot.ts";
+import { isCheckpointDear, isTranscriptCheaper, priceFactor } from "./prices.ts";
+import { listRequestCuts, measureRequest, type RequestCut, whyNotSent } from "./request-cut.ts";
+import { GUESSED_TOKENS, roomForCheckpoint, summarySize, type TailBounds } from "./sizes.ts";
+import type { CompactionModel, Snapshot } from "./snapshot.ts";
 
 /** A checkpoint to ask for. */
 export interface CheckpointPlan {
@@ -21,7 +23,7 @@ export interface CheckpointPlan {
 	priceFactor: number;
 }
 
-/** Which forms to make, and how. */
+/** Which forms to make from the history before a cut, how, and why not otherwise. */
 export interface Plan extends RequestCut {
 	model: PiModel;
 	compactionModel: CompactionModel;
@@ -34,119 +36,92 @@ export interface Plan extends RequestCut {
 	/** The user is waiting for it. */
 	isAwaited: boolean;
 	native: CheckpointPlan | Declined;
-	/** Set if the summary is asked for at the end of that request, and not made from a transcript. */
+	/** Set if the summary is asked for at the end of that request. */
 	appender: Appender | undefined;
+	/** Otherwise, why it is made from a transcript. */
+	whyTranscript?: string | undefined;
 }
 
-interface RequestCut extends Cut {
-	/** The request that ends at the cut, as the model got it. Without one, it is rebuilt if a checkpoint needs it. */
-	turn?: Turn | undefined;
-}
-
-interface Wish {
-	/** The verbatim tail to aim for. */
-	tailTokens: number;
-	/** How much the tail will grow before the result is used. */
+export interface Goal {
+	/** What it is for. Only the user's own `/compact` gets a checkpoint at any price. */
+	purpose: "ahead" | "idle" | "automatic" | "manual";
+	/** The verbatim tail that a checkpoint should leave now, and may leave. */
+	tail: TailBounds;
+	/** How much that tail will grow before the result is used. */
 	growthToCome?: number;
 	instructions?: string | undefined;
-	/** Where to cut if no request ends near the tail. Without it, there is then no plan. */
-	otherwise?: Cut | undefined;
+	/** Where Pi would cut, if it is waiting. */
+	piCut?: Cut | undefined;
 }
 
-/** Plans to compact the request whose reply is nearest the wished-for cut. That reply is the first kept entry. */
-export function planCompaction(snapshot: Snapshot, wish: Wish): Plan | undefined {
-	const { model, density } = snapshot;
-	const request = findRequestCut(snapshot, wish.tailTokens);
-	const obstacle = whyNotSent(snapshot, request);
-	const native = planCheckpoint(snapshot, obstacle ?? request, wish);
-	const isSent = !obstacle && (request?.turn !== undefined || native.type === "wanted");
-	const cut: RequestCut | undefined = isSent
-		? request
-		: (wish.otherwise ?? (request && { ...request, turn: undefined }));
+/** A checkpoint that was too large is not bought again for a context that is no more than this much larger. */
+const ABOUT_AS_LARGE = 1.25;
+/** For the instruction, and for a model that thinks first or overshoots. */
+const ANSWER_ROOM_PER_SUMMARY_TOKEN = 2;
+
+/**
+ * A checkpoint replaces exactly what it was made from, so it needs the request that ends nearest the cut. A summary may
+ * cover more than it replaces, so alone it is made from the latest request, which is surely cached and is up to date.
+ */
+export function planCompaction(snapshot: Snapshot, goal: Goal): Plan | undefined {
+	const { model, settings, density, promptTokens, contextTokens } = snapshot;
+	const isAwaited = goal.purpose === "automatic" || goal.purpose === "manual";
+	const summaryTokens = summarySize(model, contextTokens - promptTokens - goal.tail.wanted * density, isAwaited);
+	const cuts = listRequestCuts(snapshot, goal.tail.most);
+	const nearest = findNearest(cuts, goal.tail);
+	const native = planCheckpoint(snapshot, goal, nearest, summaryTokens);
+
+	const isFit = (cut: RequestCut): boolean =>
+		cut.turn !== undefined && !whyNotSent(snapshot, cut, summaryTokens * ANSWER_ROOM_PER_SUMMARY_TOKEN);
+	const request = native.type === "wanted" ? nearest : cuts.findLast(isFit);
+	const source = chooseSource(snapshot, request, native);
+	const needsRequest = native.type === "wanted" || source.appender || snapshot.compactionModel.type === "found";
+	const latest = cuts.at(-1);
+	const cut =
+		(needsRequest ? request : undefined) ?? goal.piCut ?? request ?? (latest && { ...latest, turn: undefined });
 	if (!cut) return undefined;
 
 	const requestTokens = measureRequest(snapshot, cut);
 	const compactionModel = fitCompactionModel(snapshot, requestTokens);
-	const appender = isSent ? chooseAppender(snapshot, cut, native) : undefined;
-	const isAwaited = wish.otherwise !== undefined;
-	const summaryTokens = summarySize(model, requestTokens - snapshot.promptTokens, isAwaited);
-	return {
-		...cut,
-		model,
-		compactionModel,
-		instructions: wish.instructions,
-		density,
-		requestTokens,
-		summaryTokens,
-		isAwaited,
-		native,
-		appender,
-	};
-}
-
-/** Pi's cut, or as much later as it takes for the tail to be accepted. */
-export function fittingCut(snapshot: Snapshot, piFirstKeptId: string, hasOverflowed: boolean): Cut | undefined {
-	const { model, branch, steps, promptTokens, density } = snapshot;
-	const piIndex = steps.length - (stepsFrom(branch, piFirstKeptId)?.length ?? 0);
-	// An overflow of a history that seems to fit shows by how much, at least, our sizes fall short.
-	const seemingShare = (promptTokens + estimateSteps(steps) * density) / (model.contextWindow || 1);
-	const most = largestTail(snapshot, model.contextWindow) * (hasOverflowed ? Math.min(1, seemingShare) : 1);
-	return listCuts(steps).find(({ index, tailTokens }) => index >= piIndex && tailTokens <= Math.max(0, most));
+	const instructions = [settings.instructions.trim(), goal.instructions].filter(Boolean).join("\n\n") || undefined;
+	const sizes = { density, requestTokens, summaryTokens };
+	return { ...cut, ...source, ...sizes, model, compactionModel, instructions, isAwaited, native };
 }
 
 /** The nearest of the cuts whose request is remembered, or else of all. */
-function findRequestCut(snapshot: Snapshot, tailTokens: number): RequestCut | undefined {
-	const { steps, replayed } = snapshot;
-	const { least, most } = tailBounds(snapshot, tailTokens);
-	const cuts = listCuts(steps).flatMap((cut) => {
-		const step = steps[cut.index];
-		if (!step || cut.index === 0 || !isFinishedReply(step.message)) return [];
-		if (cut.tailTokens < least || cut.tailTokens > most) return [];
-		return step.kept && replayed?.checkpoint.covers === "whole" ? [] : [{ ...cut, turn: findTurn(snapshot, step) }];
-	});
-	cuts.sort((first, second) => Math.abs(first.tailTokens - tailTokens) - Math.abs(second.tailTokens - tailTokens));
-	return cuts.find((cut) => cut.turn) ?? cuts[0];
+function findNearest(cuts: RequestCut[], { least, wanted }: TailBounds): RequestCut | undefined {
+	const distance = ({ tailTokens }: RequestCut): number => Math.abs(tailTokens - wanted);
+	const nearestFirst = cuts.filter(({ tailTokens }) => tailTokens >= least).sort((a, b) => distance(a) - distance(b));
+	return nearestFirst.find((cut) => cut.turn) ?? nearestFirst[0];
 }
 
-/** The remembered request that a reply answered, if it is still what would be sent up to that reply. */
-function findTurn(snapshot: Snapshot, step: Step): Turn | undefined {
-	const { model, branch, turns, replayed, blocksImages } = snapshot;
-	const turn = turns.find(({ reply }) => reply === step.message);
-	const leafId = turn?.branch.entries.at(-1)?.id;
-	if (!leafId || turn.flaw || !isSameModel(turn.model, model)) return undefined;
-	if (turn.replayed?.besideSummary !== replayed?.besideSummary || (blocksImages && !turn.blockedImages))
-		return undefined;
-	const followsRequest = stepsFrom(branch, leafId)?.find(({ id }) => id !== leafId) === step;
-	const isCurrent = followsRequest && isUnchangedSince(branch, leafId, step.id);
-	return isCurrent && !snapshot.holdsHiddenText(turn.payload) ? turn : undefined;
-}
-
-/** Why the request that ends at this cut cannot go to the provider, if it cannot. */
-function whyNotSent(snapshot: Snapshot, cut: RequestCut | undefined): string | undefined {
-	if (!cut) return "no earlier request ends where the conversation has to be cut";
-	if (!snapshot.seesFinalForm) return "this Pi does not show what other extensions do to a request";
-	if (!snapshot.hasSeenTurn && coversHidden(snapshot, cut, { withPrompt: true })) {
-		return "another extension hides part of this conversation, and no request has shown how yet";
-	}
-	const fits = measureRequest(snapshot, cut) <= snapshot.model.contextWindow;
-	return fits ? undefined : "the history is larger than the window";
-}
-
-function measureRequest({ steps, compacted, replayed, promptTokens, density }: Snapshot, cut: RequestCut): number {
-	const counted = cut.turn && inputTokens(cut.turn.reply.usage);
-	const previous = replayed?.checkpoint.tokens ?? estimateText(compacted?.entry.summary ?? "") * density;
-	return counted || promptTokens + previous + estimateSteps(steps.slice(0, cut.index)) * density;
-}
-
-function planCheckpoint(snapshot: Snapshot, cut: RequestCut | string | undefined, wish: Wish): Plan["native"] {
-	const { native, model, settings, keepRecentTokens, lastCheckpointTokens } = snapshot;
+function planCheckpoint(
+	snapshot: Snapshot,
+	goal: Goal,
+	cut: RequestCut | undefined,
+	summaryTokens: number,
+): Plan["native"] {
+	const { native, model, settings, keepRecentTokens, lastCheckpoint } = snapshot;
 	if (native.type === "declined") return native;
-	if (typeof cut !== "object") return declined(cut);
+	const isSecondCall = native.adapter.summary.kind !== "own";
+	if (goal.purpose === "idle" && isSecondCall) return declined("one made over a break may go unused", "never");
+	if (!cut) return declined("no earlier request ends where the conversation has to be cut");
+	const obstacle = whyNotSent(snapshot, cut);
+	if (obstacle) return declined(obstacle);
 
-	const coveredTokens = measureRequest(snapshot, cut) - snapshot.promptTokens;
-	const expected = lastCheckpointTokens ?? Math.min(GUESSED_TOKENS.checkpoint, coveredTokens / 5);
-	const room = roomForCheckpoint(snapshot, Math.max(cut.tailTokens + (wish.growthToCome ?? 0), keepRecentTokens));
-	if (room < expected) return declined("the window is too small for a checkpoint beside the kept messages");
+	const requestTokens = measureRequest(snapshot, cut);
+	const coveredTokens = requestTokens - snapshot.promptTokens;
+	const guess = Math.min(GUESSED_TOKENS.checkpoint, coveredTokens / 5);
+	const expected = isSecondCall ? (lastCheckpoint?.tokens ?? guess) : summaryTokens;
+	const room = roomForCheckpoint(snapshot, Math.max(cut.tailTokens + (goal.growthToCome ?? 0), keepRecentTokens));
+	if (room < expected || snapshot.contextTokens <= (lastCheckpoint?.tooLargeAt ?? 0) * ABOUT_AS_LARGE) {
+		const limit = snapshot.compactAt === undefined ? "the window" : '"compactAt"';
+		return declined(`${limit} is too small for a checkpoint beside the kept messages`);
+	}
+	const costly =
+		goal.purpose !== "manual" && whyCostly(snapshot, cut, isSecondCall ? lastCheckpoint?.tokens : undefined);
+	if (costly) return declined(costly, "never");
+
 	const maxTokens = Math.min(room, coveredTokens);
 	// Half of what is spare, so that compacting still frees room in a conversation that is mostly user text.
 	const spare = Math.max(0, maxTokens - expected) / 2;
@@ -154,13 +129,44 @@ function planCheckpoint(snapshot: Snapshot, cut: RequestCut | string | undefined
 	return { ...native, type: "wanted", maxTokens, retainedTokens, priceFactor: priceFactor(snapshot, cut.turn) };
 }
 
-function chooseAppender(snapshot: Snapshot, cut: RequestCut, native: Plan["native"]): Appender | undefined {
-	const { model, compacted, replayed } = snapshot;
+function whyCostly(snapshot: Snapshot, cut: RequestCut, checkpointTokens: number | undefined): string | undefined {
+	const { steps } = snapshot;
+	const lastReply = steps.findLast(({ message }) => message.role === "assistant");
+	if (!isWarm(snapshot, steps[cut.index]) && !whyUncached(snapshot, lastReply)) {
+		return "the request that it needs has left the prompt cache";
+	}
+	const isDear = checkpointTokens && isCheckpointDear(snapshot, measureRequest(snapshot, cut), checkpointTokens);
+	return isDear ? "it would cost too much beside the few turns that it covers" : undefined;
+}
+
+function chooseSource(
+	snapshot: Snapshot,
+	cut: RequestCut | undefined,
+	native: Plan["native"],
+): Pick<Plan, "appender" | "whyTranscript"> {
+	const { model, steps, compacted, replayed } = snapshot;
+	const transcript = (whyTranscript: string): ReturnType<typeof chooseSource> => ({
+		appender: undefined,
+		whyTranscript,
+	});
 	const appender = appenderFor(model, snapshot.native.type === "adapter" ? snapshot.native.adapter : replayed?.adapter);
+	if (!appender) return transcript("nothing can be added to this provider's requests");
 	// Behind another extension's placeholder, the checkpoint is the only short form of the earlier history.
-	if (replayed && compacted?.summary === undefined) return appender;
-	if (!appender || !cut.turn || !isCacheWarm(snapshot, appender)) return undefined;
-	// The summary that stands in for a checkpoint is always made from all that the checkpoint was.
-	if (native.type === "wanted" || coversHidden(snapshot, cut)) return appender;
-	return isTranscriptCheaper(snapshot, cut.index, measureRequest(snapshot, cut)) ? undefined : appender;
+	if (cut && replayed && compacted?.summary === undefined) return { appender };
+	if (!cut?.turn) return transcript(snapshot.turns.at(-1)?.flaw ?? "there is no recent request to build on");
+	const uncached = whyUncached(snapshot, steps[cut.index]);
+	if (uncached) return transcript(uncached);
+	if (coversHidden(snapshot, cut)) return { appender };
+
+	const fresh = dropsEarlierReasoning(model) ? loopTokens(snapshot, cut) : 0;
+	// The summary that stands in for a checkpoint is made from all that the checkpoint was, if that is cheap.
+	if (native.type === "wanted" && fresh === 0 && model.cost.cacheRead > 0) return { appender };
+	const isCheaper = isTranscriptCheaper(snapshot, cut.index, measureRequest(snapshot, cut) - fresh, fresh);
+	return isCheaper ? transcript("that is cheaper") : { appender };
+}
+
+/** What follows the last prompt before a cut. One more user message makes some servers render it anew, without reasoning. */
+function loopTokens({ steps, density }: Snapshot, { index }: Cut): number {
+	const covered = steps.slice(0, index);
+	return estimateSteps(covered.slice(covered.findLastIndex(({ message }) => message.role === "user") + 1)) * density;
 }

@@ -1,6 +1,7 @@
 import { getCurrentSystemMessage, type Usage } from "@earendil-works/pi-ai";
 import { calculateContextTokens } from "@earendil-works/pi-coding-agent";
 import type { PiModel } from "../../identity/route.ts";
+import { leastCompactAt } from "../../settings/compact-at.ts";
 import { type Branch, isConversation, isFinishedReply, type Step, stepsOf } from "../../storage/branch.ts";
 import { type Compacted, readCompacted } from "../../storage/compacted.ts";
 import { estimateMessage, estimateSteps, estimateText, inputTokens } from "../../tokens.ts";
@@ -12,6 +13,8 @@ export interface Limits {
 	threshold: number;
 	/** The smaller size at which the user wants it done, if any. */
 	compactAt: number | undefined;
+	/** The size above which the user wants it done over a break, if any. */
+	compactWhenIdle: number | undefined;
 	keepRecentTokens: number;
 }
 
@@ -28,10 +31,13 @@ export interface Situation extends Limits {
 	contextTokens: number;
 	/** Tokens that the provider counts for each that Pi estimates. Chinese text has about four. */
 	density: number;
+	/** The least size at which compacting leaves room for work. A smaller setting is ignored. */
+	leastSize: number;
 }
 
 /** Less growth than this says more about the wire format than about the text. */
 const LEAST_SAMPLE_TOKENS = 2000;
+const LEAST_SUMMARY_TOKENS = 4000;
 const DENSITY = { least: 0.5, most: 5 };
 
 export function readSituation(branch: Branch, model: PiModel, limits: Limits): Situation {
@@ -45,7 +51,14 @@ export function readSituation(branch: Branch, model: PiModel, limits: Limits): S
 	const counted = usage ? calculateContextTokens(usage) : promptTokens + estimateText(branch.compaction?.summary ?? "");
 	const contextTokens = counted + estimateSteps(steps.slice(last + 1));
 	const density = measureDensity(branch, steps, promptTokens);
-	return { ...limits, model, branch, compacted: readCompacted(branch), steps, promptTokens, contextTokens, density };
+	const { threshold, keepRecentTokens } = limits;
+	// One tail stays from the last compaction, and another grows while the next is made.
+	const needed = promptTokens + LEAST_SUMMARY_TOKENS + 2 * keepRecentTokens * density;
+	const leastSize = Math.max(leastCompactAt(keepRecentTokens), needed);
+	const ifMet = (size = Infinity): number | undefined => (size >= leastSize && size < threshold ? size : undefined);
+	const sizes = { compactAt: ifMet(limits.compactAt), compactWhenIdle: ifMet(limits.compactWhenIdle), leastSize };
+	const compacted = readCompacted(branch);
+	return { ...limits, ...sizes, model, branch, compacted, steps, promptTokens, contextTokens, density };
 }
 
 export function usageOf(step: Step | undefined): Usage | undefined {

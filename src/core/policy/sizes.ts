@@ -5,10 +5,12 @@ import type { Situation } from "./situation.ts";
 
 // A tail is measured by Pi's estimate, as `keepRecentTokens` is. Every other size is as the provider counts it.
 
-/** For what has not been made yet. They are on the large side, so that room and savings are not overstated. */
+/** For what has not been made yet. They are on the large side, so that room is not overstated. */
 export const GUESSED_TOKENS = { summary: 4000, checkpoint: 14_000 };
 /** A cut falls between requests, so it cannot always be where Pi's would. */
 const LEAST_SHARE_OF_TAIL = 0.75;
+/** As a multiple of `keepRecentTokens`. */
+export const LONGEST_USUAL_TAIL = 1.5;
 /** A checkpoint that took more of the room that compacting frees would bring the next compaction much closer. */
 const CHECKPOINT_SHARE_OF_FREE_ROOM = 0.4;
 
@@ -31,6 +33,17 @@ export function maxHeadStart(limit: number): number {
 	return limit / 4;
 }
 
+/** How much more, by Pi's estimate, the conversation can grow before it reaches that size. */
+export function growthToLimit(situation: Situation): number {
+	return Math.max(0, limitOf(situation) - situation.contextTokens) / situation.density;
+}
+
+/** What has been added after an entry: everything, if the entry is no longer in the context. */
+export function addedSince({ branch, steps }: Situation, entryId: string | undefined): number {
+	const added = entryId === undefined ? undefined : stepsFrom(branch, entryId);
+	return estimateSteps(added?.filter(({ id }) => id !== entryId) ?? steps);
+}
+
 /** The verbatim tail that begins at an entry. */
 export function tailFrom({ branch }: Situation, entryId: string): number {
 	return estimateSteps(stepsFrom(branch, entryId) ?? []);
@@ -41,14 +54,21 @@ export function largestTail({ promptTokens, density }: Situation, size: number):
 	return size > 0 ? (size - promptTokens - Math.min(GUESSED_TOKENS.summary, size / 8)) / density : Infinity;
 }
 
+export interface TailBounds {
+	least: number;
+	wanted: number;
+	most: number;
+}
+
 /** How short and how long a tail may be, where Pi's would be `wanted`. */
-export function tailBounds(situation: Situation, wanted: number): { least: number; most: number } {
+export function tailBounds(situation: Situation, wanted: number): TailBounds {
 	const { model, threshold, keepRecentTokens, density } = situation;
 	const fitsWindow = largestTail(situation, model.contextWindow);
 	const usual = Math.max(wanted, keepRecentTokens);
 	const longer = Math.min(usual + maxHeadStart(threshold) / density, largestTail(situation, threshold));
 	return {
 		least: LEAST_SHARE_OF_TAIL * Math.min(wanted, fitsWindow),
+		wanted,
 		most: Math.min(fitsWindow, Math.max(longer, usual / LEAST_SHARE_OF_TAIL)),
 	};
 }
@@ -60,5 +80,7 @@ export function freeRoom(situation: Situation, tail: number): number {
 
 /** Pi counts only the summary until the next reply, so it would not notice a checkpoint that leaves no room. */
 export function roomForCheckpoint(situation: Situation, tail: number): number {
-	return freeRoom(situation, tail) * CHECKPOINT_SHARE_OF_FREE_ROOM;
+	// Judged by the usual tail, so that one that was planned for is not discarded because the tail came out a bit longer.
+	const share = freeRoom(situation, situation.keepRecentTokens) * CHECKPOINT_SHARE_OF_FREE_ROOM;
+	return Math.min(share, freeRoom(situation, tail) * 2 * CHECKPOINT_SHARE_OF_FREE_ROOM);
 }

@@ -6,7 +6,7 @@ import type { PiModel } from "../../identity/route.ts";
 import type { Settings } from "../../settings/settings.ts";
 import type { Branch } from "../../storage/branch.ts";
 import type { Checkpoint } from "../../storage/checkpoint.ts";
-import type { Coverage, Declined, Result, SavedResult } from "../../storage/result.ts";
+import type { Coverage, Declined, LastCheckpoint, Result, SavedResult } from "../../storage/result.ts";
 import type { Situation } from "./situation.ts";
 
 /** A checkpoint that the route can read, and how a request carries it. */
@@ -63,43 +63,57 @@ export interface Snapshot extends Situation, Observed {
 	now: number;
 	route: Route;
 	settings: Settings;
-	/** Set when compacting is somebody else's job. */
-	leftToOthers: Declined | undefined;
+	/** Set when compacting is Pi's job, since we are switched off, or another extension's. */
+	leftToOthers: { type: "off" | "extension"; reason: string; isAnnounced?: boolean } | undefined;
 	/** Why a request of ours would get in the way of a turn, if it would. */
 	whyNotBesideTurns: string | undefined;
 	native: Choice;
 	/** Who would read a checkpoint that was made now. */
 	identity: Identity | undefined;
-	/** The size of this model's last checkpoint, without retained text. */
-	lastCheckpointTokens: number | undefined;
+	/** Requests go straight to the vendor's own service, and not to a gateway. */
+	isVendor: boolean;
+	/** A summary that should have read this route's prompt cache did not. */
+	missesCache: boolean;
+	lastCheckpoint: LastCheckpoint | undefined;
 	compactionModel: CompactionModel;
 	/** How the next request carries the newest checkpoint. */
 	replayed: ReplayedCheckpoint | undefined;
 	/** The newest result on the branch that was prepared for this model. */
 	saved: (SavedResult & Pick<Job, "payload">) | undefined;
-	othersEditRequests: boolean;
+	/** The leaf when Pi last compacted, or tried to. */
+	lastAttemptId: string | undefined;
+	/** How much a print or JSON run has added. Such a process cannot know when it will end. */
+	addedByRun: number | undefined;
+	/** Of the other extensions that may edit requests, if there are any. */
+	editorsDigest: string | undefined;
+	/** Of the `instructions` setting, if it is set. */
+	instructionsDigest: string | undefined;
+	/** Pi can be made to compact before its own threshold. */
+	canCompactEarly: boolean;
 	seesFinalForm: boolean;
 	blocksImages: boolean;
 }
 
-/** Pi asks for a compaction. */
-export type Asked = Omit<SessionBeforeCompactEvent, "type"> & { type: "asked" };
+/** Pi asks for a compaction. `isEarly` if that is because we said that one was due. */
+export type Asked = Omit<SessionBeforeCompactEvent, "type"> & { type: "asked"; isEarly: boolean };
 
 export type Trigger =
 	| Asked
 	/** A reply has been saved. `mayBeLast` if there is a good chance that no more will follow on this branch. */
 	| { type: "reply"; mayBeLast: boolean }
-	/** A turn is complete, so an entry may be added without waiting for Pi to ask. */
-	| { type: "boundary" }
-	/** The session was opened, or the model, the branch or the settings changed. */
-	| { type: "moved" };
+	/** Pi is idle, and the prompt cache is about to expire. */
+	| { type: "idle" }
+	/** A prompt has come, the session was opened, or the model, the branch or the settings changed. */
+	| { type: "review" };
 
 export interface Job {
 	coverage: Coverage;
 	/** The request that it was made from. It is not known if it was rebuilt, or the result was read from the branch. */
 	payload: Payload | undefined;
 	/** It began because Pi asked, and not ahead of time. */
-	isAskedFor: boolean;
+	isAwaited: boolean;
+	/** Its cut cannot move, since a checkpoint replaces exactly what it was made from. */
+	hasCheckpoint: boolean;
 }
 
 /** The one compaction under way. */

@@ -5,6 +5,7 @@ import { describe, Failure, kindOf } from "../../failure.ts";
 import { createIdentity, digest, endpointOf, type Identity } from "../../identity/identity.ts";
 import { isVirtual, type PiModel, routeKey, routeOf } from "../../identity/route.ts";
 import { sideRequestHeaders } from "../../protocols/providers.ts";
+import { isVendorUrl, type VendorDomains } from "../../protocols/vendors.ts";
 import type { Host } from "../pi/host.ts";
 import { captureRequest, PROBE_MESSAGES } from "./capture.ts";
 import { addSecrets, type Connection, CREDENTIAL_HEADER } from "./connection.ts";
@@ -13,8 +14,8 @@ import { honoursFetch } from "./dry-run.ts";
 /** The longest that a timer can wait, which stands for Pi's "no limit". */
 const MAX_TIMEOUT_MS = 2 ** 31 - 1;
 
-/** Who a route is under one set of credentials, and how its payloads spell the model's name. */
-export type Identification = Promise<{ identity: Identity; wireModel: unknown }>;
+/** Who a route is under one set of credentials, whether it is the vendor itself, and how its payloads spell the model's name. */
+export type Identification = Promise<{ identity: Identity; isVendor: boolean; wireModel: unknown }>;
 type Terms = Partial<{ withTurnHeaders: boolean; secrets: Set<string>; sessionId: string; asLastSeen: boolean }>;
 
 /** What the session's own turns have shown. */
@@ -28,9 +29,11 @@ export class Connector {
 	readonly #host: Host;
 	readonly traffic: Traffic;
 	readonly #identified = new Map<string, { authDigest: string; result: Identification }>();
+	readonly #vendorDomains: VendorDomains;
 	#cancelled = 0;
 
-	constructor(host: Host, traffic: Traffic) {
+	constructor(host: Host, traffic: Traffic, vendorDomains: VendorDomains) {
+		this.#vendorDomains = vendorDomains;
 		this.#host = host;
 		this.traffic = traffic;
 	}
@@ -68,7 +71,7 @@ export class Connector {
 		const known = this.#identified.get(key);
 		if (known?.authDigest === authDigest) return known.result;
 
-		const result = readIdentity(connection, adapter).catch((error: unknown) => {
+		const result = readIdentity(connection, adapter, this.#vendorDomains).catch((error: unknown) => {
 			// A token exchange that failed once may work at the next turn.
 			if (kindOf(error) !== "local") this.#identified.delete(key);
 			throw new Failure(kindOf(error), describe(error, secrets));
@@ -94,14 +97,15 @@ export class Connector {
 	}
 }
 
-async function readIdentity(connection: Connection, adapter: Adapter): Identification {
+async function readIdentity(connection: Connection, adapter: Adapter, vendorDomains: VendorDomains): Identification {
 	const { route } = connection;
 	if (!(await honoursFetch(connection))) {
 		throw new Failure("local", `the extension that provides ${route.provider} ignores Pi's fetch option`);
 	}
 	const { request, payload } = await captureRequest(connection, PROBE_MESSAGES);
 	const binding = { ...adapter.identify(request, route), endpoint: endpointOf(request.url) };
-	return { identity: createIdentity(route, binding), wireModel: payload.model };
+	const isVendor = isVendorUrl(vendorDomains, route.provider, request.url);
+	return { identity: createIdentity(route, binding), isVendor, wireModel: payload.model };
 }
 
 /** A turn's headers hold what other extensions added and removed, but its credentials may have expired since. */

@@ -35,9 +35,8 @@ export class Registry {
 
 		const refusal = claims.find(({ reason }) => reason);
 		if (refusal) return declined(refusal.reason, refusal.important ? "always" : "once");
-		return declined(
-			speaking.length > 0 && claims.length === 0 ? `${protocol} does not work on ${route.api}` : undefined,
-		);
+		if (speaking.length > 0 && claims.length === 0) return declined(`${protocol} does not work on ${route.api}`);
+		return declined("this provider has no native compaction", "never");
 	}
 
 	/** The adapter that replays a saved checkpoint on a route, which need not be able to make one. */

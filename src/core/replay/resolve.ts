@@ -1,7 +1,7 @@
 import { describe } from "../../failure.ts";
 import { findMismatch } from "../../identity/identity.ts";
 import { type PiModel, routeOf } from "../../identity/route.ts";
-import { keepsSummary } from "../../protocols/providers.ts";
+import { keepsSummary, whyNotThroughGateway } from "../../protocols/providers.ts";
 import { type Compacted, hasPlaceholder } from "../../storage/compacted.ts";
 import type { Host } from "../pi/host.ts";
 import type { ReplayedCheckpoint } from "../policy/snapshot.ts";
@@ -25,7 +25,7 @@ export function unreadable(why: string, isSuspended = false): Resolution {
 
 /** Whether this model, as the user reaches it now, is proven to read the checkpoint of a compaction. */
 export async function resolveReplay(
-	{ host, registry, routes, connector }: RouteKnowledge,
+	{ host, registry, connector }: RouteKnowledge,
 	compacted: Compacted,
 	model: PiModel | undefined,
 	asLastSeen: boolean,
@@ -49,21 +49,19 @@ export async function resolveReplay(
 	try {
 		// Other formats never recorded extensions' headers, and their tail is dropped before those headers are known.
 		const terms = { withTurnHeaders: !importedFrom, asLastSeen: asLastSeen && !importedFrom };
-		const { identity, wireModel } = await connector.lookUp(model, choice.adapter, terms);
+		const { identity, wireModel, isVendor } = await connector.lookUp(model, choice.adapter, terms);
 		const mismatch = findMismatch(checkpoint.identity, identity);
 		if (mismatch) return belongsElsewhere(mismatch);
-		// Where the route binds to a model and the saved identity does not name one, its maker decides.
+		// Where the route binds to a model and the saved identity does not name one, the model that made it decides.
 		const isUnbound = identity.digests.model && !checkpoint.identity.digests.model;
 		if (isUnbound && (checkpoint.model ?? model.id) !== model.id) return belongsElsewhere("model");
 
-		const besideSummary = !hasPlaceholder(compacted) && needsSummary(routes, model, protocol);
+		const risk = !isVendor && whyNotThroughGateway(protocol, host.settings.protocol);
+		if (risk) return unreadable(risk);
+
+		const besideSummary = !hasPlaceholder(compacted) && keepsSummary(model, isVendor);
 		return { type: "checkpoint", adapter: choice.adapter, checkpoint, entry, wireModel, besideSummary };
 	} catch (error) {
 		return unreadable(`the route could not be identified (${describe(error)})`);
 	}
-}
-
-/** Whether this route is sent the summary as well as a checkpoint. */
-export function needsSummary(routes: Routes, model: PiModel, protocol: string): boolean {
-	return keepsSummary(model, protocol) || routes.hasLeftUnread(model);
 }

@@ -1,0 +1,51 @@
+import { stepsOf } from "../../storage/branch.ts";
+import { knownCacheLifetime, lastRequestTime } from "./cache.ts";
+import { awaitsToolResult } from "./cut.ts";
+import { piTail } from "./pi-cut.ts";
+import { addedSince, maxHeadStart, tailBounds, tailFrom } from "./sizes.ts";
+import type { Job, SlotState, Snapshot } from "./snapshot.ts";
+import { whyStale, whyWrongTail } from "./usable.ts";
+
+/** As it is saved in the entry's details. */
+export type DueReason = "threshold" | "compactAt" | "compactWhenIdle";
+
+/** Why Pi should compact now, before its own threshold, if it should. */
+export function whyDue(snapshot: Snapshot, slot: SlotState): DueReason | undefined {
+	const { autoCompacts, leftToOthers, lastAttemptId, keepRecentTokens, branch } = snapshot;
+	if (!autoCompacts || leftToOthers?.type === "off") return undefined;
+	// This session checks nothing while its tool runs, so the question is that of another, started by the tool.
+	if (awaitsToolResult(stepsOf(branch))) return undefined;
+	if (lastAttemptId && addedSince(snapshot, lastAttemptId) < keepRecentTokens) return undefined;
+	if (mayWaitAtCompactAt(snapshot)) return "compactAt";
+
+	if (slot.type !== "ready" || whyStale(snapshot, slot.job, slot.result)) return undefined;
+	if (whyWrongTail(snapshot, slot.job, tailBounds(snapshot, piTail(snapshot)))) return undefined;
+	if (hasReachedCompactAt(snapshot)) return "compactAt";
+	if (isAfterBreak(snapshot, slot.job)) return "compactWhenIdle";
+	return hasItsTail(snapshot, slot.job) ? "threshold" : undefined;
+}
+
+/** Nothing of ours will be ready where another extension compacts, or at the start of a run that may be short. */
+export function mayWaitAtCompactAt(snapshot: Snapshot): boolean {
+	return hasReachedCompactAt(snapshot) && (snapshot.leftToOthers !== undefined || snapshot.addedByRun === 0);
+}
+
+function hasReachedCompactAt({ contextTokens, compactAt = Infinity }: Snapshot): boolean {
+	return contextTokens >= compactAt;
+}
+
+/** With the cache expired, the whole context would be sent at the full price. */
+function isAfterBreak(snapshot: Snapshot, { coverage }: Job): boolean {
+	const { contextTokens, compactWhenIdle = Infinity, now } = snapshot;
+	const renewedAt = Math.max(lastRequestTime(snapshot), coverage.idleAt ?? 0);
+	return contextTokens >= compactWhenIdle && now - renewedAt >= (knownCacheLifetime(snapshot) ?? Infinity);
+}
+
+/** Holding a result any longer would only leave more of the conversation verbatim than Pi does, for every turn to pay for. */
+function hasItsTail(snapshot: Snapshot, { coverage }: Job): boolean {
+	const { settings, compactAt, contextTokens, threshold, keepRecentTokens } = snapshot;
+	if (!settings.prepareAhead || compactAt !== undefined || coverage.idleAt !== undefined) return false;
+	// One that was prepared for a `compactAt` that has since been removed is far from the threshold.
+	const isNear = contextTokens >= threshold - maxHeadStart(threshold);
+	return isNear && tailFrom(snapshot, coverage.firstKeptEntryId) >= keepRecentTokens;
+}

@@ -1,0 +1,43 @@
+import { contentText } from "@earendil-works/pi-ai";
+import { findCutPoint, type SessionEntry } from "@earendil-works/pi-coding-agent";
+import { stepsFrom } from "../../storage/branch.ts";
+import { estimateSteps, estimateText, tokensAtMost } from "../../tokens.ts";
+import { type Cut, listCuts } from "./cut.ts";
+import type { Situation } from "./situation.ts";
+import { largestTail } from "./sizes.ts";
+import type { Asked } from "./snapshot.ts";
+
+/** The tail that Pi would keep if it compacted now. */
+export function piTail({ steps, keepRecentTokens }: Situation): number {
+	const entries = steps.map(({ message }) => ({ type: "message", message }) as SessionEntry);
+	return estimateSteps(steps.slice(findCutPoint(entries, 0, entries.length, keepRecentTokens).firstKeptEntryIndex));
+}
+
+/** The cut that Pi proposes, or as much later as it takes for the provider to accept the tail. */
+export function fittingCut(situation: Situation, { preparation, reason }: Asked): Cut | undefined {
+	const { model, branch, steps, promptTokens, density } = situation;
+	const cuts = listCuts(steps);
+	const piIndex = steps.length - (stepsFrom(branch, preparation.firstKeptEntryId)?.length ?? 0);
+	const hasOverflowed = reason === "overflow";
+	const prompt = hasOverflowed ? findPromptToKeep(situation, cuts) : undefined;
+	if (prompt && prompt.index < piIndex) return prompt;
+
+	// An overflow of a history that seems to fit shows by how much, at least, our sizes fall short.
+	const seemingShare = (promptTokens + estimateSteps(steps) * density) / (model.contextWindow || 1);
+	const most = largestTail(situation, model.contextWindow) * (hasOverflowed ? Math.min(1, seemingShare) : 1);
+	return cuts.find(({ index, tailTokens }) => index >= piIndex && tailTokens <= Math.max(0, most));
+}
+
+/**
+ * After an overflow Pi summarises a large prompt that the model has never seen. It can stay if it surely fits, and if
+ * tokens explain the overflow: a limit on bytes would refuse it again, and Pi tries only once.
+ */
+function findPromptToKeep(situation: Situation, cuts: Cut[]): Cut | undefined {
+	const { steps, contextTokens, threshold, density } = situation;
+	const index = steps.findLastIndex(({ message }) => message.role === "user" || message.role === "assistant");
+	const [message, cut] = [steps[index]?.message, cuts.find((candidate) => candidate.index === index)];
+	if (message?.role !== "user" || !cut || contextTokens <= threshold) return undefined;
+	const text = contentText(message.content);
+	const tokens = cut.tailTokens - estimateText(text) + Math.max(estimateText(text), tokensAtMost(text) / density);
+	return tokens <= largestTail(situation, threshold) ? cut : undefined;
+}
