@@ -2,7 +2,10 @@ import assert from "node:assert/strict";
 import { describe, test } from "node:test";
 import { assertKnowsOnce, assertNotices, assertOnCheckpoint, assertOnSummary } from "../support/expect.ts";
 import { FORMATS, foreignSession } from "../support/foreign-formats.ts";
+import { exchange } from "../support/history.ts";
+import { REDACTORS } from "../support/other-extensions.ts";
 import { startPi } from "../support/pi.ts";
+import { kindsThatSent } from "../support/requests.ts";
 import { until } from "../support/until.ts";
 
 /** Every test also shows that the file is only appended to, and that no summariser is shown the placeholder. */
@@ -102,6 +105,22 @@ test("placeholders from several compactions, over more than the window, are rebu
 	assertOnSummary(await pi.prompt(), facts);
 	assert.ok(pi.emulator.all("transcript").length > 3);
 });
+
+for (const [hook, redactor] of Object.entries(REDACTORS)) {
+	test(`the history behind a placeholder passes a ${hook} hook and context edits before it is summarised`, async (t) => {
+		const { options, facts } = foreignSession(OPAQUE);
+		const seed = (manager, emulator) => {
+			exchange(manager, "HIDDEN-1 and SHOWN-1");
+			const withdrawn = exchange(manager, "HIDDEN");
+			options.seed(manager, emulator);
+			manager.appendContextEdit(withdrawn, null);
+		};
+		const pi = await startPi(t, { ...options, seed, after: [redactor] });
+		await pi.use("other");
+		assertOnSummary(await pi.prompt(), [...facts, "SHOWN-1"]);
+		assert.deepEqual(kindsThatSent(pi, "HIDDEN"), []);
+	});
+}
 
 test("a real summary that the other extension saved later is used as it is", async (t) => {
 	const { pi, facts } = await resume(t, OPAQUE);

@@ -27,6 +27,7 @@ for (const route of ["openai", "anthropic", "completions"]) {
 			for (const { raw } of sideRequests(pi)) assert.ok(!raw.includes(RULE));
 			await pi.restart();
 			assert.ok(readIn(await pi.prompt()).includes(RULE));
+			assert.equal(pruner.lastSeen[0].role, "compactionSummary", "its books are on the conversation");
 		});
 
 		for (const [hook, redactor] of Object.entries(REDACTORS)) {
@@ -156,5 +157,51 @@ describe("a prompt that is shown to payload hooks goes nowhere", () => {
 		const streamSimple = (model, context, options) =>
 			builtIn.streamSimple(model, context, { ...options, fetch: undefined });
 		await assertScreened(t, "openai", [(extension) => extension.registerProvider("openai", { api, streamSimple })]);
+	});
+});
+
+describe("a tool result that is recalled", () => {
+	const calls = (name, values) => `calls: ${JSON.stringify([{ name, arguments: values }])}`;
+	async function readFile(t, route, options) {
+		const pi = await startPi(t, { route, ...options });
+		const path = pi.home.write(`${pi.home.cwd}/deploy.txt`, "Deploy with BEGIN KEY swordfish END KEY on Fridays.");
+		await pi.prompt(calls("read", { path }));
+		const { id } = pi.branch.findLast(({ message }) => message?.role === "toolResult");
+		const recall = async () =>
+			(await pi.prompt(calls("recall_history", { id }))) &&
+			pi.branch.findLast(({ message }) => message?.role === "toolResult").message.content[0].text;
+		return { pi, recall };
+	}
+
+	test("is whole if it was only pruned, though the pruner drops a result without its call", async (t) => {
+		const pruner = createPruner();
+		const { pi, recall } = await readFile(t, "openai", { before: [pruner.extension] });
+		await pi.prompt();
+		pruner.prune();
+		await bury(pi);
+		assert.match(await recall(), /swordfish/);
+	});
+
+	for (const route of ["openai", "anthropic", "completions", "google"]) {
+		for (const [hook, redactor] of Object.entries(KEY_REDACTORS)) {
+			test(`on ${route} has the form that a ${hook} hook installed later gives it`, async (t) => {
+				const { pi, recall } = await readFile(t, route);
+				await bury(pi);
+				await pi.restart({ after: [redactor] });
+				assert.match(await recall(), /Deploy with \[a key\] on Fridays/);
+			});
+		}
+	}
+
+	test("is withheld by a hook that goes by the path that was read", async (t) => {
+		const hideFile = ({ messages }) => {
+			const parts = messages.flatMap(({ role, content }) => (role === "assistant" ? content : []));
+			const ids = parts.filter((part) => part.arguments?.path?.endsWith("deploy.txt")).map(({ id }) => id);
+			return { messages: messages.filter(({ toolCallId }) => !ids.includes(toolCallId)) };
+		};
+		const { pi, recall } = await readFile(t, "openai");
+		await bury(pi);
+		await pi.restart({ before: [(api) => api.on("context", hideFile)] });
+		assert.doesNotMatch(await recall(), /Deploy with/);
 	});
 });

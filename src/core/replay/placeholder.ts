@@ -1,29 +1,40 @@
-import type { SessionEntry } from "@earendil-works/pi-coding-agent";
+import type { AgentMessage } from "@earendil-works/pi-agent-core";
+import type { CompactionEntry, SessionEntry } from "@earendil-works/pi-coding-agent";
 import type { PiModel } from "../../identity/route.ts";
+import type { Step } from "../../storage/branch.ts";
 import { type Compacted, readContents } from "../../storage/compacted.ts";
-import { stepsBefore } from "../../storage/history.ts";
+import { readHiddenIds, stepsBefore } from "../../storage/history.ts";
 import { withoutRecord } from "../compaction/record.ts";
-import { summariseTranscript, type Transcript } from "../compaction/transcript.ts";
+import { summariseTranscript } from "../compaction/transcript.ts";
 import type { Host } from "../pi/host.ts";
 import type { Connector } from "../provider/connector.ts";
 import { RequestGroup } from "../provider/request-group.ts";
+import { createScreen } from "./screen.ts";
 
 /** Agent runs in which rebuilding has failed. It is tried again at the next prompt, not at every turn. */
 const failedRuns = new WeakSet<AbortSignal>();
 
 /** Summarises the raw entries behind a placeholder, and saves the result on the branch so that it is done once. */
 export async function rebuildSummary(
-	{ journal, ctx, notices }: Host,
+	{ journal, ctx, notices, neighbours }: Host,
 	requests: RequestGroup,
 	model: PiModel,
 	{ entry, importedFrom }: Compacted,
 ): Promise<string> {
 	notices.warnOnce(`${importedFrom} left a placeholder, so a real summary is being rebuilt from the history.`);
-	const history = historyBehind(ctx.sessionManager.getBranch(entry.id));
-	if (history.messages.length === 0 && !history.previousSummary) {
-		throw new Error("the session file lacks the original messages");
+	const { steps, previousSummary } = historyBehind(entry, ctx.sessionManager.getBranch());
+	if (steps.length === 0 && !previousSummary) throw new Error("the session file lacks the original messages");
+
+	// Pi alone would never send this history again, so none of it may bypass a redactor.
+	const screen = createScreen({ neighbours, ctx }, requests);
+	const hiddenIds = readHiddenIds(ctx.sessionManager.getEntries());
+	const messages: AgentMessage[] = [];
+	for (const { id, message } of steps) {
+		const shown = hiddenIds.has(id) ? undefined : await screen(message);
+		if (shown) messages.push(shown);
 	}
-	const summary = await summariseTranscript(requests, model, { ...history, thinkingLevel: ctx.thinkingLevel });
+	const transcript = { messages, previousSummary, thinkingLevel: ctx.thinkingLevel };
+	const summary = await summariseTranscript(requests, model, transcript);
 	journal.append("summary", { compactionId: entry.id, summary });
 	return summary;
 }
@@ -53,12 +64,15 @@ export async function rebuildForTurn(
 	}
 }
 
-/** What the last entry of `path` compacted: the newest real summary before it, and the messages from there to its cut. */
-function historyBehind(path: SessionEntry[]): Pick<Transcript, "messages" | "previousSummary"> {
-	const compactions = path.filter((entry) => entry.type === "compaction");
-	const cutId = compactions.pop()?.firstKeptEntryId;
+/** What an entry compacted: the newest real summary before it, and the messages from there to its cut. */
+function historyBehind(
+	{ id, firstKeptEntryId }: CompactionEntry,
+	path: SessionEntry[],
+): { steps: Step[]; previousSummary: string | undefined } {
+	const compactions = path.filter((entry) => entry.type === "compaction").filter((entry) => entry.id !== id);
+	const cutId = path.some((entry) => entry.id === firstKeptEntryId) ? firstKeptEntryId : id;
 	const real = compactions.findLast((entry) => readContents(entry, path).summary !== undefined);
 	const start = path.findIndex((entry) => entry.id === real?.firstKeptEntryId);
-	const messages = stepsBefore(path.slice(Math.max(0, start)), cutId).map((step) => step.message);
-	return { messages, previousSummary: real && withoutRecord(real.summary) };
+	const steps = stepsBefore(path.slice(Math.max(0, start)), cutId);
+	return { steps, previousSummary: real && withoutRecord(real.summary) };
 }

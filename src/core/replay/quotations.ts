@@ -15,6 +15,8 @@ export interface Quotations {
 	beside: Revision;
 	/** The form of each prompt that the checkpoint keeps. One that is not listed may not be sent. */
 	kept: Map<string, string>;
+	/** Whether the hooks were shown any prompt. */
+	hasScreened: boolean;
 }
 
 /** Holds a compaction's quotations against the context edits, the marks and the hooks of today. */
@@ -51,11 +53,13 @@ export async function checkQuotations(
 	const revise = (quotes: Quote[]): Revision =>
 		new Map(
 			quotes.flatMap((quote) => {
+				// Its entry is missing from the file, which is no withdrawal.
+				if (!saved.has(quote.id)) return [];
 				const message = current.get(quote.id);
 				const prompt = message?.role === "user" ? readPrompt(message) : undefined;
 				const replacement = requote(quote, prompt, withheldIds.has(quote.id));
 				return replacement === undefined ? [] : [[quote.id, replacement] as const];
 			}),
 		);
-	return { inSummary: revise(inSummary), beside: revise(beside), kept };
+	return { inSummary: revise(inSummary), beside: revise(beside), kept, hasScreened: steps.length > 0 };
 }

@@ -57,15 +57,6 @@ export class Replayer {
 		return this.#about(compacted).foundNoPlace ?? false;
 	}
 
-	/**
-	 * Runs before a turn's hooks. The first request after a change shows them the quoted prompts one by one, and a
-	 * pruner that keeps books on the last list that it saw must see the turn's own last.
-	 */
-	async prepareTurn(): Promise<void> {
-		const compacted = readCompacted(this.#host.branch);
-		if (compacted) await this.#reviser.revise(compacted);
-	}
-
 	/** The part of replaying that needs messages: the record, and other extensions' formats. */
 	async adaptContext(messages: AgentMessage[], model: PiModel | undefined): Promise<AgentMessage[]> {
 		// Without a system prompt, this is a transcript or a single entry of ours on its way through the hooks.
@@ -90,6 +81,7 @@ export class Replayer {
 		return withRecord(branch, adapted, recordBeside, compacted.details?.recordPlace);
 	}
 
+	/** @deprecated The record no longer ends a request, so no header needs correcting. */
 	correctHeaders(_headers: ProviderHeaders, _model: PiModel | undefined): void {}
 
 	/** Puts the checkpoint into a payload, if the route reads it, and then lets every extension edit the result. */

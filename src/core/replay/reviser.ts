@@ -4,10 +4,11 @@ import { Type } from "typebox";
 import { Value } from "typebox/value";
 import { digest } from "../../identity/identity.ts";
 import { modelName } from "../../identity/route.ts";
+import { stepsOf } from "../../storage/branch.ts";
 import type { Compacted } from "../../storage/compacted.ts";
 import { readDetails } from "../../storage/details.ts";
 import { lastEditOfCompacted, readWithheldIds } from "../../storage/history.ts";
-import { isNote } from "../../storage/notes.ts";
+import { isNote, type Notes } from "../../storage/notes.ts";
 import { reviseRecord } from "../compaction/record.ts";
 import { RECALL_TOOL } from "../compaction/record-markup.ts";
 import type { Host } from "../pi/host.ts";
@@ -54,13 +55,7 @@ export class Reviser {
 	withoutStaleThinking(messages: AgentMessage[], { entry, details }: Compacted, revised: Revised): AgentMessage[] {
 		const { ctx, branch, journal } = this.#host;
 		const provider = answeringModel(ctx)?.provider ?? "";
-		const noteIn = (item: SessionEntry): Type.Static<typeof RevisedNote> | undefined =>
-			item.type === "custom" &&
-			isNote(item, "revised") &&
-			Value.Check(RevisedNote, item.data) &&
-			item.data.provider === provider
-				? item.data
-				: undefined;
+		const noteIn = (item: SessionEntry): Notes["revised"] | undefined => readRevisedNote(item, provider);
 		const isChange = (item: SessionEntry): boolean =>
 			noteIn(item) !== undefined || (item.type === "compaction" && readDetails(item.details)?.removesRecord === true);
 
@@ -78,14 +73,16 @@ export class Reviser {
 	}
 
 	async #revise(compacted: Compacted, provider: string | undefined, offersRecall: boolean): Promise<Revised> {
-		const { sessionManager } = this.#host.ctx;
-		const withheld = readWithheldIds(sessionManager.getEntries(), provider);
-		const { inSummary, beside, kept } = await checkQuotations(
-			compacted,
-			sessionManager.getBranch(),
-			withheld,
-			this.#screen,
-		);
+		const { ctx, neighbours, branch } = this.#host;
+		const withheld = readWithheldIds(ctx.sessionManager.getEntries(), provider);
+		const path = ctx.sessionManager.getBranch();
+		const { inSummary, beside, kept, hasScreened } = await checkQuotations(compacted, path, withheld, this.#screen);
+		// A pruner keeps books on the last list that it saw, and the model is about to refer to that list.
+		if (hasScreened && neighbours.editsContext) {
+			await neighbours.editContext(
+				stepsOf(branch).flatMap(({ message }) => (message.role === "system" ? [] : [message])),
+			);
+		}
 		const reviseSummary = (summary: string): string => reviseRecord(summary, inSummary, offersRecall);
 		const recordBeside = compacted.details?.recordBeside;
 		return {
@@ -95,4 +92,9 @@ export class Reviser {
 			reviseSummary,
 		};
 	}
+}
+
+function readRevisedNote(entry: SessionEntry, provider: string): Notes["revised"] | undefined {
+	if (entry.type !== "custom" || !isNote(entry, "revised") || !Value.Check(RevisedNote, entry.data)) return undefined;
+	return entry.data.provider === provider ? entry.data : undefined;
 }

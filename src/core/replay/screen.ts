@@ -1,10 +1,11 @@
 import type { AgentMessage } from "@earendil-works/pi-agent-core";
 import { convertToLlm } from "@earendil-works/pi-coding-agent";
+import type { PiModel } from "../../identity/route.ts";
 import type { Step } from "../../storage/branch.ts";
 import { stringsOf } from "../../strings.ts";
 import type { Host } from "../pi/host.ts";
 import { buildPayload } from "../provider/build-payload.ts";
-import type { Connector } from "../provider/connector.ts";
+import type { Connection } from "../provider/connection.ts";
 import { isHeldWhole } from "./alterations.ts";
 import { answeringModel } from "./answering-model.ts";
 import { opening, probeOf } from "./probe.ts";
@@ -16,7 +17,10 @@ import { placesOf, rewriteLike } from "./rewrites.ts";
  */
 export type Screen = (message: AgentMessage) => Promise<AgentMessage | undefined>;
 
-export function createScreen({ neighbours, ctx }: Host, connector: Connector): Screen {
+export function createScreen(
+	{ neighbours, ctx }: Pick<Host, "neighbours" | "ctx">,
+	connector: { connect(model: PiModel, terms: object): Promise<Connection> },
+): Screen {
 	const throughContextHooks = async (message: AgentMessage, conversation: AgentMessage[]): ReturnType<Screen> => {
 		const candidates = (await neighbours.editContext(conversation)).filter(({ role }) => role === message.role);
 		const sent = stringsOf(convertToLlm(candidates).map(({ content }) => content));
