@@ -4,7 +4,7 @@ import { describe, test } from "node:test";
 import { countTokens } from "../emulator/model.ts";
 import { exchange } from "../support/history.ts";
 import { startPi } from "../support/pi.ts";
-import { readIn, refusals } from "../support/requests.ts";
+import { kindsThatSent, readIn, refusals } from "../support/requests.ts";
 import { filler } from "../support/work-tool.ts";
 
 const FIRST = 'Never touch "db/schema.sql";\n\tkeep  $& and <b>ünïcode</b> 中文 as they are.';
@@ -169,6 +169,18 @@ for (const [name, way] of Object.entries(WAYS)) {
 			assert.deepEqual(refusals(pi), []);
 		});
 
+		test("a compaction that comes straight after a withdrawal does not send the prompt either", async (t) => {
+			const pi = await start(t);
+			await pi.prompt("A mistaken wish.");
+			const id = lastPromptId(pi);
+			await bury(pi);
+			await pi.chat();
+			pi.session.sessionManager.appendContextEdit(id, null);
+			pi.emulator.exchanges.length = 0;
+			assert.ok((await pi.compact()).fromHook);
+			assert.deepEqual(kindsThatSent(pi, "mistaken wish"), []);
+		});
+
 		test("what an extension sends as the user is marked and pushes out no prompt, also after a restart", async (t) => {
 			const pi = await start(t);
 			await pi.prompt(FIRST);
@@ -302,6 +314,21 @@ test("on anthropic, thinking that followed a record goes when the next compactio
 	assert.ok(next.hasCheckpoint && next.lines.some(({ role, text }) => role === "user" && text === "A short wish."));
 	assert.equal(next.droppedThinking, 0);
 	assert.equal(next.raw.match(/"type":"thinking","thinking"/g).length, 1, "newer thinking stays");
+});
+
+test("on anthropic, a withdrawal costs the thinking before it and no later thinking, also after a restart", async (t) => {
+	const pi = await startPi(t, { route: "anthropic" });
+	pi.session.setThinkingLevel("high");
+	await pi.prompt("A mistaken wish.");
+	const id = lastPromptId(pi);
+	await bury(pi);
+	await pi.prompt();
+	pi.session.sessionManager.appendContextEdit(id, null);
+	const thoughts = async () => (await pi.prompt()).raw.split('"type":"thinking","thinking"').length - 1;
+	assert.deepEqual([await thoughts(), await thoughts()], [0, 1]);
+	await pi.restart();
+	assert.equal(await thoughts(), 2);
+	assert.equal(pi.emulator.last().droppedThinking, 0);
 });
 
 test("the record stops naming the recall tool once the model lacks it", async (t) => {

@@ -40,7 +40,7 @@ export function createPruner() {
 	const pruner = { lastSeen: [], prune: () => pruner.lastSeen.map(({ timestamp }) => pruned.add(timestamp)) };
 	const tagged = (message, index) =>
 		message.role === "user" && Array.isArray(message.content)
-			? { ...message, content: [...message.content, { type: "text", text: `<id>m${index}</id>` }] }
+			? { ...message, content: [{ type: "text", text: `<id>m${index}</id>` }, ...message.content] }
 			: message;
 	pruner.extension = (api) =>
 		api.on("context", ({ messages }) => {

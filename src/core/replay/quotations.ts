@@ -15,8 +15,6 @@ export interface Quotations {
 	beside: Revision;
 	/** The form of each prompt that the checkpoint keeps. One that is not listed may not be sent. */
 	kept: Map<string, string>;
-	/** Whether the hooks were shown any prompt. */
-	hasScreened: boolean;
 }
 
 /** Holds a compaction's quotations against the context edits, the marks and the hooks of today. */
@@ -61,5 +59,5 @@ export async function checkQuotations(
 				return replacement === undefined ? [] : [[quote.id, replacement] as const];
 			}),
 		);
-	return { inSummary: revise(inSummary), beside: revise(beside), kept, hasScreened: steps.length > 0 };
+	return { inSummary: revise(inSummary), beside: revise(beside), kept };
 }

@@ -1,5 +1,5 @@
 import type { AgentMessage } from "@earendil-works/pi-agent-core";
-import { type AssistantMessage, isContextOverflow, type ProviderHeaders } from "@earendil-works/pi-ai";
+import { type AssistantMessage, isContextOverflow } from "@earendil-works/pi-ai";
 import type { Payload } from "../../contract.ts";
 import { modelName, type PiModel } from "../../identity/route.ts";
 import { type Compacted, hasPlaceholder, readCompacted } from "../../storage/compacted.ts";
@@ -57,6 +57,15 @@ export class Replayer {
 		return this.#about(compacted).foundNoPlace ?? false;
 	}
 
+	/**
+	 * Runs before a turn's hooks. The first request after a change shows them the quoted prompts one by one, and a
+	 * pruner that keeps books on the last list that it saw must see the turn's own last.
+	 */
+	async prepareTurn(): Promise<void> {
+		const compacted = readCompacted(this.#host.branch);
+		if (compacted) await this.#reviser.revise(compacted);
+	}
+
 	/** The part of replaying that needs messages: the record, and other extensions' formats. */
 	async adaptContext(messages: AgentMessage[], model: PiModel | undefined): Promise<AgentMessage[]> {
 		// Without a system prompt, this is a transcript or a single entry of ours on its way through the hooks.
@@ -80,9 +89,6 @@ export class Replayer {
 		if (replay.type !== "checkpoint" || replay.besideSummary) return adapted;
 		return withRecord(branch, adapted, recordBeside, compacted.details?.recordPlace);
 	}
-
-	/** @deprecated The record no longer ends a request, so no header needs correcting. */
-	correctHeaders(_headers: ProviderHeaders, _model: PiModel | undefined): void {}
 
 	/** Puts the checkpoint into a payload, if the route reads it, and then lets every extension edit the result. */
 	async finishRequest(built: Payload, model: PiModel): Promise<Outgoing> {

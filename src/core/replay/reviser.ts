@@ -4,7 +4,6 @@ import { Type } from "typebox";
 import { Value } from "typebox/value";
 import { digest } from "../../identity/identity.ts";
 import { modelName } from "../../identity/route.ts";
-import { stepsOf } from "../../storage/branch.ts";
 import type { Compacted } from "../../storage/compacted.ts";
 import { readDetails } from "../../storage/details.ts";
 import { lastEditOfCompacted, readWithheldIds } from "../../storage/history.ts";
@@ -73,16 +72,10 @@ export class Reviser {
 	}
 
 	async #revise(compacted: Compacted, provider: string | undefined, offersRecall: boolean): Promise<Revised> {
-		const { ctx, neighbours, branch } = this.#host;
+		const { ctx } = this.#host;
 		const withheld = readWithheldIds(ctx.sessionManager.getEntries(), provider);
 		const path = ctx.sessionManager.getBranch();
-		const { inSummary, beside, kept, hasScreened } = await checkQuotations(compacted, path, withheld, this.#screen);
-		// A pruner keeps books on the last list that it saw, and the model is about to refer to that list.
-		if (hasScreened && neighbours.editsContext) {
-			await neighbours.editContext(
-				stepsOf(branch).flatMap(({ message }) => (message.role === "system" ? [] : [message])),
-			);
-		}
+		const { inSummary, beside, kept } = await checkQuotations(compacted, path, withheld, this.#screen);
 		const reviseSummary = (summary: string): string => reviseRecord(summary, inSummary, offersRecall);
 		const recordBeside = compacted.details?.recordBeside;
 		return {
