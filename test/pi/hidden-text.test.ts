@@ -3,8 +3,8 @@ import { describe, test } from "node:test";
 import { assertNotices, assertOnCheckpoint } from "../support/expect.ts";
 import { IMAGE_BYTES, image } from "../support/history.ts";
 import { startPi } from "../support/pi.ts";
+import { backgroundStarted } from "../support/requests.ts";
 import { MAIN_ROUTES } from "../support/routes.ts";
-import { until } from "../support/until.ts";
 import { filler } from "../support/work-tool.ts";
 
 const redact = (value) => JSON.parse(JSON.stringify(value).replaceAll("HIDDEN-1", "[redacted]"));
@@ -85,7 +85,7 @@ describe("what is withdrawn after the model saw it stays out of the next checkpo
 	};
 	for (const [name, { mark, withdraw }] of Object.entries(ways)) {
 		for (const isPrepared of [false, true]) {
-			test(`${name}, ${isPrepared ? "with a result already prepared" : "with older requests remembered"}`, async (t) => {
+			test(`${name}, ${isPrepared ? "with a result being prepared" : "with older requests remembered"}`, async (t) => {
 				const secrets = ["HIDDEN-1"];
 				const hide = (value) =>
 					JSON.parse(JSON.stringify(value).replace(new RegExp(secrets.join("|"), "g"), "[redacted]"));
@@ -93,19 +93,19 @@ describe("what is withdrawn after the model saw it stays out of the next checkpo
 					before: [(api) => api.on("context", ({ messages }) => ({ messages: hide(messages) }))],
 				});
 				await pi.prompt("HIDDEN-1 and HIDDEN-2", { images: [image()] });
+				// A result that was ready would be applied before any turn could show what is now hidden.
+				const release = pi.emulator.hold("native");
 				await pi.work(isPrepared ? 14 : 4, 12_000);
 				await pi.chat(2);
-				if (isPrepared) await until(() => pi.emulator.all("native", "summary").length === 2);
+				if (isPrepared) await backgroundStarted(pi);
 				withdraw(pi, secrets);
+				pi.emulator.exchanges.length = 0;
 				await pi.prompt();
-				const before = pi.emulator.exchanges.length;
+				release();
 
 				assert.ok((await pi.compact()).details.checkpoint);
-				const sent = pi.emulator.exchanges.slice(before);
-				assert.deepEqual(
-					sent.map((exchange) => mark.test(exchange.raw)),
-					[false, false],
-				);
+				assert.equal(pi.emulator.all("native").length, 1, "the checkpoint is made after the withdrawal");
+				for (const { raw } of pi.emulator.exchanges) assert.doesNotMatch(raw, mark);
 			});
 		}
 	}

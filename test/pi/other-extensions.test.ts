@@ -6,6 +6,7 @@ import { assistant, call, image, result } from "../support/history.ts";
 import { startPi } from "../support/pi.ts";
 import { MAIN_ROUTES, NATIVE_ROUTES } from "../support/routes.ts";
 import { until } from "../support/until.ts";
+import { filler } from "../support/work-tool.ts";
 
 for (const route of MAIN_ROUTES) {
 	describe(route, () => {
@@ -114,6 +115,8 @@ for (const order of ["before", "after"]) {
 			}));
 		const pi = await startPi(t, { [order]: [editor] });
 		const facts = await pi.chat();
+		// Short replies, so that one of them is near Pi's cut.
+		for (let count = 0; count < 10; count++) await pi.prompt(filler(400));
 		await pi.session.sendCustomMessage({ customType: "status", content: "STATUS-1", display: true });
 		await pi.work(1, 100);
 		pi.emulator.fail(
