@@ -1,5 +1,7 @@
 import { isSameBackend, modelName, type PiModel } from "../src/identity/route.ts";
 import { builtInAdapters } from "../src/protocols/index.ts";
+import { whyNotThroughGateway } from "../src/protocols/providers.ts";
+import { isVendorUrl, VENDOR_DOMAINS } from "../src/protocols/vendors.ts";
 import type { Settings } from "../src/settings/settings.ts";
 import type { Account } from "./account.ts";
 import type { Options } from "./options.ts";
@@ -16,8 +18,8 @@ export interface Arm {
 	notApplicable?: string | undefined;
 }
 
-export function listArms(account: Account, { protocol, compactionModel }: Options): Arm[] {
-	const notApplicable = whyNoCheckpoint(account, protocol);
+export function listArms(account: Account, { protocol, standIn, compactionModel }: Options): Arm[] {
+	const notApplicable = whyNoCheckpoint(account, protocol, standIn);
 	const summary = { form: "summary", settings: { protocol: "summary", recall: false } } satisfies Partial<Arm>;
 	const checkpoint = {
 		form: "checkpoint",
@@ -44,16 +46,21 @@ export function listArms(account: Account, { protocol, compactionModel }: Option
 	return [...arms, ...byCompactor];
 }
 
-function whyNoCheckpoint({ model, runtime }: Account, protocol: string): string | undefined {
+function whyNoCheckpoint({ model, runtime }: Account, protocol: string, standIn: boolean): string | undefined {
 	const { provider, api, id: modelId } = model;
 	const named = builtInAdapters.filter(({ id }) => protocol === "auto" || id === protocol);
 	if (named.length === 0) {
 		throw new Error(`--protocol must be one of ${[...new Set(builtInAdapters.map(({ id }) => id))].join(", ")}`);
 	}
 	const route = { provider, api, modelId, subscription: runtime.isUsingOAuth(provider) };
-	const claims = named.filter(({ apis }) => apis.includes(api)).map((adapter) => adapter.claims(route));
-	if (claims.some((claim) => "priority" in claim && (claim.priority > 0 || protocol !== "auto"))) return undefined;
-	return claims.find((claim) => "reason" in claim)?.reason ?? "this route has no checkpoint";
+	const claims = named
+		.filter(({ apis }) => apis.includes(api))
+		.map((adapter) => ({ id: adapter.id, ...adapter.claims(route) }));
+	const usable = claims.find((claim) => "priority" in claim && (claim.priority > 0 || protocol !== "auto"));
+	if (!usable) return claims.find((claim) => "reason" in claim)?.reason ?? "this provider offers no checkpoint";
+	const risk = whyNotThroughGateway(usable.id, protocol);
+	if (!risk || standIn || isVendorUrl(VENDOR_DOMAINS, provider, model.baseUrl)) return undefined;
+	return `a gateway may drop it; if yours passes it on, give --protocol ${usable.id}`;
 }
 
 /** The extension would fall back to the session's model, and the arm would measure the wrong one. */

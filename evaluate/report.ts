@@ -131,7 +131,6 @@ function costRow({ arm, seed, compactions, bill }: Results["samples"][number]): 
 }
 
 function notes({ arms, samples, session }: Results): string[] {
-	const extended = new Set(arms.filter(({ settings }) => settings).map(({ name }) => name));
 	return [
 		...arms.flatMap(({ name, notApplicable }) =>
 			notApplicable ? [`- ${name} is not applicable: ${notApplicable}.`] : [],
@@ -139,8 +138,7 @@ function notes({ arms, samples, session }: Results): string[] {
 		...samples.flatMap(({ arm, seed, outcome, compactions }) => {
 			const sample = `- ${arm}, ${session ? "run" : "seed"} ${seed},`;
 			if (outcome.type === "void") return [`${sample} is not scored: ${outcome.reason}.`];
-			const wasAwaited = extended.has(arm) && compactions.some(({ inBackground }) => !inBackground);
-			return wasAwaited
+			return compactions.some(({ isShortSummary }) => isShortSummary)
 				? [`${sample} was not compacted in the background, so it got the shorter summary of /compact.`]
 				: [];
 		}),

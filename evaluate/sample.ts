@@ -10,8 +10,8 @@ export interface Compaction {
 	/** Pi's estimate of the text, at four characters a token. */
 	summaryTokens: number;
 	checkpointTokens: number | undefined;
-	/** The extension made it in the background. A summary that the user waits for is about half as long. */
-	inBackground: boolean;
+	/** It was to be made in the background, and was not. A summary that the user waits for is about half as long. */
+	isShortSummary: boolean;
 	elapsedMs: number;
 	dollars: number;
 }
@@ -29,15 +29,19 @@ export function runSample(bench: Bench, arm: Arm, { parts, kept, examine }: Exam
 		const compactions: Compaction[] = [];
 		const finish = (outcome: Outcome): Sample => ({ arm: arm.name, compactions, outcome, bill: session.bill });
 
+		let ahead = arm.settings !== undefined;
 		await session.begin();
 		for (const part of parts) {
 			session.append(part);
 			if (arm.form === "whole") continue;
 			bench.progress(`compaction ${compactions.length + 1} of ${parts.length}`);
-			const { entry, ...cost } = await session.compact();
-			const { checkpoint, preparedId } = readDetails(entry.details) ?? {};
+			const { entry, ...cost } = await session.compact({ ahead });
+			const { checkpoint, preparedId, nativeUsage, portableUsage } = readDetails(entry.details) ?? {};
 			const sizes = { summaryTokens: estimateText(entry.summary), checkpointTokens: checkpoint?.tokens };
-			compactions.push({ ...sizes, inBackground: preparedId !== undefined, ...cost });
+			compactions.push({ ...sizes, isShortSummary: ahead && preparedId === undefined, ...cost });
+			// Unasked, the extension buys a checkpoint by a call of its own only if the last one was cheap beside the turns
+			// since. Most of ours were added without a request, so only /compact gets another.
+			if (checkpoint && nativeUsage && portableUsage) ahead = false;
 			if (arm.compactor && checkpoint && checkpoint.model !== arm.compactor.id) {
 				return finish({ type: "not applicable", reason: `on this route ${checkpoint.model} makes its own checkpoint` });
 			}
@@ -65,5 +69,5 @@ export function findFlaw(arm: Arm, entry: CompactionEntry, session: ScratchSessi
 }
 
 export function carriesCheckpoint(session: ScratchSession): boolean {
-	return session.status.includes("history: checkpoint");
+	return session.status.values().some((text) => text.includes("history: checkpoint"));
 }

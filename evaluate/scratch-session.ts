@@ -38,7 +38,7 @@ const COMPACTION = { ...DEFAULT_COMPACTION_SETTINGS, enabled: false, keepRecentT
 /** Enough for one search a question, and an end to a model that searches for ever. */
 const MAX_REPLIES = 60;
 /** How far above the context to put Pi's threshold, so that the extension finds it near and the next turns stay below. */
-const HEADROOM = { share: 0.2, most: 15_000 };
+const HEADROOM = { share: 0.2, most: 8000 };
 const ACKNOWLEDGE = 'For this one reply, call no tool and say "Noted." alone.';
 /** It is longer than the kept tail, so every compaction cuts just before it. */
 const TAIL = `${"Nothing in this paragraph matters to the work. ".repeat(KEEP_RECENT_TOKENS / 10)}${ACKNOWLEDGE}`;
@@ -56,17 +56,15 @@ const fileTool = defineTool({
 export class ScratchSession {
 	/** What the extension has told the user. */
 	readonly notices: string[] = [];
-	/** The extension's status line. */
-	status = "";
+	/** The parts of the extension's status line, by key. */
+	readonly status = new Map<string, string>();
 	readonly #bench: Bench;
 	readonly #pi: AgentSession;
-	readonly #hasExtension: boolean;
 	#replies = 0;
 
-	private constructor(bench: Bench, pi: AgentSession, hasExtension: boolean) {
+	private constructor(bench: Bench, pi: AgentSession) {
 		this.#bench = bench;
 		this.#pi = pi;
-		this.#hasExtension = hasExtension;
 	}
 
 	/** Runs `work` in a new session, or in the one that `file` holds, and closes it. */
@@ -76,7 +74,7 @@ export class ScratchSession {
 		work: (session: ScratchSession) => Promise<Result>,
 	): Promise<Result> {
 		const pi = await startPi(bench, settings, file);
-		const session = new ScratchSession(bench, pi, settings !== undefined);
+		const session = new ScratchSession(bench, pi);
 		const abort = (): void => void pi.abort();
 		bench.budget.signal.addEventListener("abort", abort);
 		try {
@@ -130,16 +128,20 @@ export class ScratchSession {
 	}
 
 	/**
-	 * Compacts as daily use does. The first turn fills the provider's cache and shows the context's size. The second
-	 * comes close to Pi's threshold, so the extension starts in the background. The third is the tail that is kept.
+	 * Compacts after three short turns. The first fills the provider's cache and shows the context's size. With `ahead`,
+	 * the second comes close to Pi's threshold, so the extension starts in the background as it does in daily use. The
+	 * third is the tail that is kept.
 	 */
-	async compact(): Promise<{ entry: CompactionEntry; elapsedMs: number; dollars: number }> {
+	async compact({ ahead = false } = {}): Promise<{ entry: CompactionEntry; elapsedMs: number; dollars: number }> {
 		const newest = (): CompactionEntry | null => getLatestCompactionEntry(this.branch);
 		const previous = newest();
 		await this.ask(`That is all for now. ${ACKNOWLEDGE}`);
 		const [start, before] = [performance.now(), this.bill.dollars];
-		if (this.#hasExtension) this.#bringThresholdNear();
-		await this.ask(`Still nothing to do. ${ACKNOWLEDGE}`);
+		// Any sooner, and the extension could start on the first turn, before the cache has shown a hit.
+		const stopListening = this.#pi.subscribe((event) => {
+			if (ahead && event.type === "message_start" && event.message.role === "assistant") this.#bringThresholdNear();
+		});
+		await this.ask(`Still nothing to do. ${ACKNOWLEDGE}`).finally(stopListening);
 		await this.ask(TAIL);
 		if (newest() === previous) await this.#spend(() => this.#pi.compact());
 		this.#pi.settingsManager.applyOverrides({ compaction: COMPACTION });
@@ -181,9 +183,7 @@ export class ScratchSession {
 		const uiContext: ExtensionUIContext = {
 			...this.#pi.extensionRunner.getUIContext(),
 			notify: (text) => void this.notices.push(text),
-			setStatus: (_key, text = "") => {
-				this.status = text;
-			},
+			setStatus: (key, text = "") => void this.status.set(key, text),
 		};
 		return this.#pi.bindExtensions({ mode: "rpc", uiContext, onError: ({ error }) => this.notices.push(error) });
 	}

@@ -8,7 +8,10 @@ interface Home {
 	remove(): void;
 }
 
-/** Starts the tests' emulator, and makes a scratch home that knows no other provider this process's own. */
+/**
+ * Starts the tests' emulator, and moves this process to a scratch home that knows no other provider. Resolves with the
+ * extension, set to take the emulator for the vendors themselves and not for a gateway.
+ */
 export async function startStandIn(): Promise<ExtensionFactory> {
 	// By URL, which keeps the tests' unannotated code out of the type check.
 	const fromTests = (path: string): string => new URL(`../test/${path}`, import.meta.url).href;
@@ -23,5 +26,5 @@ export async function startStandIn(): Promise<ExtensionFactory> {
 	const { env } = home;
 	for (const name of Object.keys(process.env)) delete process.env[name];
 	Object.assign(process.env, env);
-	return (await import("../src/index.ts")).default;
+	return (await import(fromTests("support/extension.ts"))).default;
 }

@@ -53,13 +53,10 @@ test("--stand-in scores a session in three arms, on the summary that daily use g
 	assert.equal(code, 0, stdout + stderr);
 	assert.deepEqual(emulator.exchanges, []);
 	assert.deepEqual(
-		results.samples.map(({ arm, compactions }) => [arm, compactions.map(({ inBackground }) => inBackground)]),
-		[
-			["Pi alone", [false]],
-			["summary", [true]],
-			["checkpoint", [true]],
-		],
+		results.samples.map(({ arm }) => arm),
+		["Pi alone", "summary", "checkpoint"],
 	);
+	assert.doesNotMatch(stdout, /not compacted in the background/);
 	assert.ok(rightIn(results, "Pi alone") < rightIn(results, "summary"), stdout);
 	assert.ok(rightIn(results, "summary") < rightIn(results, "checkpoint"), stdout);
 	assert.match(stdout, /\| Rules \| Decisions \| Work done \| Commands and errors \| Exact details \| All/);
@@ -88,6 +85,8 @@ test("each arm answers the same questions from what a turn carries, and is marke
 	assert.deepEqual(refusals({ emulator }), []);
 	assert.deepEqual([filesIn(home.agentDir), filesIn(temporary), existsSync(trace)], [before, [], false]);
 	assert.ok(results.spent.dollars < Number(/Estimate: \$([\d.]+)/.exec(stderr)[1]));
+
+	assert.match(promptOf(emulator.last("summary")), /\b6,?000 tokens/);
 
 	const [writing, ...others] = asking(emulator, OPENINGS.writing);
 	assert.deepEqual(others, []);
@@ -123,17 +122,9 @@ test("a half mark counts half, an open answer nothing, and missing marks void th
 	assert.equal(code, 1);
 });
 
-test("a summary that could not be made in the background is reported as the shorter one", async (t) => {
-	const { emulator, evaluate } = await startUserWithSession(t);
-	// The checkpoint arm is not applicable here, so the extension's first attempts are the summary arm's.
-	let hasFailed = false;
-	const usual = emulator.respond;
-	emulator.respond = (request) => {
-		hasFailed ||= request.kind === "transcript" && emulator.all("transcript").length > 1;
-		const isFirstAttempt = request.kind === "summary" ? !hasFailed : emulator.all("transcript").length === 2;
-		return request.kind !== "turn" && isFirstAttempt ? { text: "" } : usual(request);
-	};
-	const { stdout } = await evaluate(["--model", "other/other-1", "--yes"]);
+test("where nothing can be made in the background, the report says that the summary is the shorter one", async (t) => {
+	const { evaluate } = await startUserWithSession(t);
+	const { stdout } = await evaluate(["--model", "local/qwen-4-gguf", "--yes"]);
 	assert.match(stdout, /- summary, run 1, was not compacted in the background, so it got the shorter summary/);
 });
 

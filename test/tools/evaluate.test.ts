@@ -6,6 +6,7 @@ import { filesIn, OPENAI, outcomeOf, rightIn, startUser as startAnyUser } from "
 import { until } from "../support/until.ts";
 
 const startUser = (t, options = {}) => startAnyUser(t, { always: ["--runs", "1", "--tokens", "12000"], ...options });
+const CLAUDE = ["--model", "anthropic/claude-opus-5-5"];
 const liveResults = ({ liveTest }) => liveTest.map(({ result }) => result);
 
 test("--stand-in says what it is, tells the arms apart, and leaves the user's provider alone", async (t) => {
@@ -71,7 +72,7 @@ test("it uses the user's login and thinking level, and neither obeys nor changes
 	const before = filesIn(home.agentDir);
 
 	const env = { TMPDIR: temporary, PI_PROVIDER_COMPACTION_ENABLED: "0" };
-	const { code, stdout, stderr, results } = await evaluate(["--model", "anthropic/claude-opus-5-5"], {
+	const { code, stdout, stderr, results } = await evaluate([...CLAUDE, "--protocol", "anthropic-compaction"], {
 		input: "y\n",
 		env,
 	});
@@ -100,11 +101,11 @@ test("the login is used in place, so a credential that another Pi renews meanwhi
 	assert.equal(emulator.last().headers.authorization, "Bearer sk-alice-renewed-s3cret");
 });
 
-test("on a route with no checkpoint, those arms are not applicable", async (t) => {
+test("where there is no checkpoint, as for Claude behind a gateway, those arms are not applicable", async (t) => {
 	const { emulator, evaluate } = await startUser(t);
-	const { code, stdout, results } = await evaluate(["--model", "other/other-1", "--yes"]);
+	const { code, stdout, results } = await evaluate([...CLAUDE, "--yes"]);
 	assert.equal(code, 0, stdout);
-	assert.match(stdout, /\| checkpoint \+ recall \| 0 +\| not applicable /);
+	assert.match(stdout, /\| checkpoint \+ recall \| 0 +\| not applicable .*give --protocol anthropic-compaction/s);
 	assert.equal(results.samples.length, 4);
 	assert.deepEqual(liveResults(results), ["passed", "not applicable", "not applicable"]);
 	assert.deepEqual(emulator.all("native"), []);
@@ -117,6 +118,13 @@ test("a summary is never scored as a checkpoint", async (t) => {
 	assert.match(stdout, /- checkpoint, seed 1, is not scored: no checkpoint: .*404/);
 	assert.equal(outcomeOf(results, "summary + recall").type, "scored");
 	assert.equal(code, 1);
+});
+
+test("a checkpoint of a real one's price is made at the second compaction too", async (t) => {
+	const { emulator, evaluate } = await startUser(t);
+	emulator.sizes.checkpoint = 1500;
+	const { stdout, results } = await evaluate([...OPENAI, "--yes"]);
+	assert.equal(outcomeOf(results, "checkpoint").type, "scored", stdout);
 });
 
 test("a gateway that drops checkpoints fails the live test", async (t) => {
