@@ -1,1 +1,0 @@
-export { randomSource } from "../scripts/random.ts";
