@@ -19,6 +19,13 @@ function boundaryBefore(text: string, position: number, after: number): number {
 	return splitsCharacter ? position - 1 : position;
 }
 
+/** The place about `bytes` before `position`, or the start of the text. */
+export function stepBack(text: string, position: number, bytes: number): number {
+	const before = text.slice(Math.max(0, position - bytes), position);
+	const characters = (bytes * before.length) / Math.max(1, Buffer.byteLength(before));
+	return Math.max(0, position - Math.floor(characters));
+}
+
 export interface Span {
 	start: number;
 	end: number;
@@ -26,7 +33,7 @@ export interface Span {
 
 /** About `bytes` of text, from the start of the word at `position`. It always reaches past that position. */
 export function spanAt(text: string, position: number, bytes: number): Span {
-	const start = boundaryBefore(text, position, Math.max(-1, position - Math.floor(bytes / 4)));
+	const start = boundaryBefore(text, position, stepBack(text, position, Math.floor(bytes / 4)) - 1);
 	const limit = start + new TextEncoder().encodeInto(text.slice(start, start + bytes), new Uint8Array(bytes)).read;
 	return { start, end: limit >= text.length ? text.length : boundaryBefore(text, limit, position) };
 }

@@ -35,7 +35,7 @@ export async function answer(
 	ctx: ExtensionContext,
 	callId: string,
 	request: Request,
-	screen: Screen = async (message) => message,
+	screen: Screen,
 ): Promise<AgentToolResult<Details>> {
 	const { outcome, paragraphs, images = [] } = await reply(pi, ctx, callId, request, viewThrough(screen));
 	return { content: [{ type: "text", text: paragraphs.join("\n\n") }, ...images], details: { outcome } };

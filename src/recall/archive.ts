@@ -3,7 +3,9 @@ import type { SessionEntry } from "@earendil-works/pi-coding-agent";
 import type { Screen } from "../core/replay/screen.ts";
 import { type ReadonlySessionManager, readBranch } from "../storage/branch.ts";
 import { readWithheldIds, uncompactedSteps } from "../storage/history.ts";
-import { type Call, headingOf, type Passage, passageOf } from "./passage.ts";
+import { type Call, headingOf, type Passage, passageOf, textOf } from "./passage.ts";
+
+const SHORT_RESULT = 200;
 
 /** An entry that can be recalled. */
 export interface Item {
@@ -68,6 +70,11 @@ export function viewThrough(screen: Screen): View {
 /** The results of the calls that an entry makes. */
 export function resultsOf({ items }: Archive, { entry }: Item): Item[] {
 	return items.filter(({ origin }) => origin?.reply.entry === entry);
+}
+
+/** Whether this is the short result of a lone call, which a hit on that call shows too. */
+export function isShownWithCall({ origin, passage }: Item): boolean {
+	return origin?.reply.passage.calls.length === 1 && textOf(passage).length <= SHORT_RESULT;
 }
 
 /** The id of an entry, what it is, and when it was written. */

@@ -4,7 +4,7 @@ import type { Term } from "./query.ts";
 
 /** Terms this many characters apart count in full, and each `FADING` characters more weaken them further. */
 const TOGETHER = 60;
-const FADING = 200;
+const FADING = 250;
 /** What a term gains when it follows the same term as in the query, within `PHRASE_GAP` characters. */
 const PHRASE_BONUS = 0.3;
 const PHRASE_GAP = 3;
@@ -27,12 +27,12 @@ export function highestScore(terms: Weighted[]): number {
 	return terms.reduce((sum, { term, weight }) => sum + weight * (mayFollow(term) ? 1 + PHRASE_BONUS : 1), 0);
 }
 
-/** The place in a text where the most weight lies closest together. It scores 0 if nothing matches. */
+/** The place in a text where the most weight lies closest together. With no match, that is its start. */
 export function bestCluster(text: string, terms: Weighted[]): Cluster {
 	// Each term's latest match, unless an earlier one is still worth more.
 	const latest = terms.map(({ term, weight, floor }) => ({ term, weight, floor, start: 0, end: -Infinity, worth: 0 }));
 	const byTerm = new Map(latest.map((match) => [match.term, match]));
-	let best: Cluster = { start: 0, end: 0, score: 0 };
+	let best: Cluster = { start: 0, end: 0, score: terms.reduce((sum, { weight, floor }) => sum + weight * floor, 0) };
 	for (const { term, start, end, worth: alone } of matchesIn(text, [...byTerm.keys()])) {
 		const gap = start - ((term.follows && byTerm.get(term.follows)?.end) ?? -Infinity);
 		const worth = gap >= 0 && gap <= PHRASE_GAP ? alone * (1 + PHRASE_BONUS) : alone;

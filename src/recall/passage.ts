@@ -6,6 +6,7 @@ import { isFinishedReply } from "../storage/branch.ts";
 import { TOOL_NAME } from "./row.ts";
 
 const HEADING_BYTES = 160;
+const OPENING_LENGTH = 300;
 
 /** What the model could see of a message. */
 export interface Passage {
@@ -54,7 +55,8 @@ function callOf({ id, name, arguments: values }: ToolCall): Call {
 	const pieces = [name];
 	addArguments(pieces, "", values);
 	let opening = "";
-	for (const piece of pieces) if (opening.length <= HEADING_BYTES) opening += piece.slice(0, HEADING_BYTES + 1);
+	for (const piece of pieces)
+		if (opening.length < OPENING_LENGTH) opening += piece.slice(0, OPENING_LENGTH - opening.length);
 	return { id, name, pieces, opening };
 }
 

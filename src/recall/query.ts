@@ -14,42 +14,46 @@ export interface Term {
 	follows: Term | undefined;
 }
 
+/** What the user typed, what a failed tool printed, and what the model said in its own words. */
+export type Kind = "prompt" | "error" | "reason";
+
 export interface Query {
 	terms: Term[];
-	/** It asks what the user said. */
-	wantsPrompt: boolean;
-	/** It asks for the first or the last time that something happened. */
-	wantsEnd: "oldest" | "newest" | undefined;
+	/** The kinds of entry that it asks for. */
+	kinds: Set<Kind>;
+	/** Set if it asks for the first or the last time that something happened. */
+	end: "oldest" | "newest" | undefined;
 }
 
 /** These bound the work that a pasted page of text can cause. */
 const MOST_TERMS = 32;
 const LONGEST_WORD = 200;
 
-const PART_SHARE = 0.5;
+/** How much a part of a name or a path counts, and a word of `LABELS`, where another word counts 1. */
+const PART_SHARE = 0.7;
 const LABEL_SHARE = 0.3;
-const X_PARTPOW = 0;
 
 const wordSet = (words: string): Set<string> => new Set(words.split(/\s+/));
 
 const FILLERS = wordSet(
-	`a about after an and any are as at be been before by can could did do does for from had has have how i in into is it
-	its many me much my of on or our should so that the their there these they this those to us vs was we were what when
-	where whether which who why will with would you your`,
+	`a about actual actually after again against all also an and another any are as at be because been before but by can
+	could did do does each every for from get got had has have how i if in instead into is it its just many me much my
+	not of on one only or other our out rather same should so some than that the their them then there these they this
+	those to up us used vs was we went were what when where whether which who whose why will with would you your`,
 );
-const ABOUT_USER = wordSet(
-	"user users asked said say says told wanted wants requested instruction instructions preference",
-);
-const ABOUT_OLDEST = wordSet("first original originally initial initially earliest");
-const ABOUT_NEWEST = wordSet("last latest final current currently newest recent");
+const ABOUT_USER = wordSet("user users ask asked said say says told wanted wants requested instructions preference");
+const ASKS_FOR: [Kind, Set<string>][] = [
+	["prompt", ABOUT_USER],
+	["error", wordSet("error errors fail fails failed failing failure crash crashed exception broke broken wrong")],
+	["reason", wordSet("why reason reasons cause decide decided decision explanation rationale")],
+];
+const OLDEST = wordSet("first original originally initial initially earliest");
+const NEWEST = wordSet("last latest final finally current currently newest now recent");
 /** Words that more often say what kind of text is wanted than quote it. */
 const LABELS = wordSet(
-	`agreed ask code command comment constraint decide decided decision defined definition earlier exact implementation
-	mentioned output previous reason requirement requirements result results rule rules value want`,
-)
-	.union(ABOUT_USER)
-	.union(ABOUT_OLDEST)
-	.union(ABOUT_NEWEST);
+	`agreed code command comment constraint decide decided decision defined definition earlier exact implementation
+	instruction mentioned output previous reason requirement requirements result results rule rules value want`,
+).union(ABOUT_USER.union(OLDEST).union(NEWEST));
 
 const UNSPACED = "[\\p{sc=Han}\\p{sc=Hiragana}\\p{sc=Katakana}\\p{sc=Hangul}\\p{sc=Thai}ー]";
 const IS_UNSPACED = new RegExp(UNSPACED, "u");
@@ -77,14 +81,13 @@ export function parseQuery(text: string): Query {
 	}
 	for (const word of words) {
 		follows = undefined;
-		const parts = partsOf(word);
-		for (const part of parts)
-			follows = add(part, { share: PART_SHARE / parts.length ** X_PARTPOW, word: undefined, follows });
+		for (const part of partsOf(word)) follows = add(part, { share: PART_SHARE, word: undefined, follows });
 	}
 
-	const mentions = (topic: Set<string>): boolean => words.some((word) => topic.has(word.toLowerCase()));
-	const wantsEnd = mentions(ABOUT_NEWEST) ? "newest" : mentions(ABOUT_OLDEST) ? "oldest" : undefined;
-	return { terms: [...terms.values()], wantsPrompt: mentions(ABOUT_USER), wantsEnd };
+	const said = new Set(all.map((word) => word.toLowerCase()));
+	const kinds = new Set(ASKS_FOR.flatMap(([kind, cues]) => (said.isDisjointFrom(cues) ? [] : [kind])));
+	const end = !said.isDisjointFrom(NEWEST) ? "newest" : !said.isDisjointFrom(OLDEST) ? "oldest" : undefined;
+	return { terms: [...terms.values()], kinds, end };
 }
 
 /** Drops the quotes and the punctuation of a sentence, unless the word is nothing else. */

@@ -1,5 +1,5 @@
-import { BYTES_PER_TOKEN, excerpt, spanAt } from "../clip.ts";
-import { type Archive, describe, type Item, resultsOf, type View } from "./archive.ts";
+import { BYTES_PER_TOKEN, excerpt, spanAt, stepBack } from "../clip.ts";
+import { type Archive, describe, type Item, isShownWithCall, resultsOf, type View } from "./archive.ts";
 import { textOf } from "./passage.ts";
 import { parseQuery, type Query } from "./query.ts";
 import { type Hit, Ranking } from "./rank.ts";
@@ -10,17 +10,18 @@ export const SEARCH_TOKENS = 1200;
 const HITS_PER_PAGE = 5;
 /** A page ends before a hit that scores less than this share of its first. */
 const WEAKEST = 0.5;
-const FIRST_EXCERPT_BYTES = 900;
-const EXCERPT_BYTES = 480;
-/** An excerpt starts with the line of its match, unless that begins further back than this. */
-const MOST_BEFORE = 120;
+const FIRST_EXCERPT_BYTES = 800;
+const EXCERPT_BYTES = 380;
+/** An excerpt starts up to this many bytes before its match, with a whole line if it can. */
+const MOST_BEFORE = 160;
+/** How far an excerpt may overrun its size to finish the entry or a line. */
 const MOST_RUN_ON = 160;
-/** A result of up to this size is shown under its call. */
-const SHORT_RESULT_BYTES = 200;
 /** What is kept free for the lines around the hits. */
 const FRAME_BYTES = 500;
 /** A match this far into its entry is worth reading from there. */
 const DEEP = 2000;
+/** A match in context is worth naming if it scores this share of the best hit. */
+const NEARLY_AS_GOOD = 0.8;
 const NAMED_WORDS_BYTES = 120;
 
 export interface Findings {
@@ -29,7 +30,7 @@ export interface Findings {
 	/** How many hits come before these. */
 	skipped: number;
 	hasMore: boolean;
-	/** What the hits do not show. They rest on viewed text alone, or a query could guess at what a redactor removed. */
+	/** What the hits do not show. They come from screened text alone, or a query could guess what a redactor removed. */
 	notes: string[];
 }
 
@@ -50,12 +51,8 @@ export async function search(
 			continue;
 		}
 		const [first] = page;
-		const shown = await show(
-			archive,
-			view,
-			hit,
-			first ? EXCERPT_BYTES : Math.min(room - MOST_RUN_ON, FIRST_EXCERPT_BYTES),
-		);
+		const bytes = first ? EXCERPT_BYTES : Math.min(room - MOST_RUN_ON, FIRST_EXCERPT_BYTES);
+		const shown = await show(archive, view, hit, bytes);
 		room -= Buffer.byteLength(shown);
 		if (first) findings.hasMore = page.length === HITS_PER_PAGE || room < 0 || hit.score < first.score * WEAKEST;
 		if (findings.hasMore) break;
@@ -85,9 +82,9 @@ async function show(archive: Archive, view: View, { item, start }: Hit, bytes: n
 		describe(item) + (from > DEEP ? `, at offset ${from}` : ""),
 		excerpt(text, from, runOn(text, from, bytes)),
 	];
-	const [only, ...others] = resultsOf(archive, item);
-	const result = only && others.length === 0 && (await view(only));
-	if (result && Buffer.byteLength(textOf(result.passage)) <= SHORT_RESULT_BYTES) {
+	const [stored] = resultsOf(archive, item);
+	const result = stored && (await view(stored));
+	if (result && isShownWithCall(result)) {
 		const kind = result.message.role === "toolResult" && result.message.isError ? "Error" : "Result";
 		lines.push(`${kind} [${result.entry.id}]: ${textOf(result.passage).trim()}`);
 	}
@@ -96,8 +93,8 @@ async function show(archive: Archive, view: View, { item, start }: Hit, bytes: n
 
 /** The start of a line or a word shortly before a match. */
 export function startBefore(text: string, match: number): number {
-	const earliest = match - MOST_BEFORE;
-	return earliest <= 0 ? 0 : earliest + text.slice(earliest, match).indexOf("\n") + 1;
+	const earliest = stepBack(text, match, MOST_BEFORE);
+	return earliest === 0 ? 0 : earliest + text.slice(earliest, match).indexOf("\n") + 1;
 }
 
 /** The size of an excerpt that runs on to the end of the text, or else of its last line, if that is near. */
@@ -119,7 +116,8 @@ function notesOn({ terms }: Query, page: Hit[], inContext: Hit | undefined): str
 	const notes: string[] = [];
 	const missing = lackedBy(page);
 	if (missing.length > 0) notes.push(`None of these has: ${excerpt(missing.join(" "), 0, NAMED_WORDS_BYTES)}`);
-	if (inContext && lackedBy([inContext]).length === 0 && page.every(({ score }) => inContext.score >= score * 0.9)) {
+	const best = Math.max(...page.map(({ score }) => score));
+	if (inContext && inContext.score >= best * NEARLY_AS_GOOD && lackedBy([inContext]).length === 0) {
 		notes.push(`A newer entry with these words is still in context: ${describe(inContext.item)}`);
 	}
 	return notes;

@@ -1,28 +1,27 @@
+import type { AgentMessage } from "@earendil-works/pi-agent-core";
 import type { Item } from "./archive.ts";
 import type { Weighted } from "./cluster.ts";
 import { findMatch } from "./match.ts";
-import { textOf } from "./passage.ts";
-import type { Query, Term } from "./query.ts";
+import { type Call, textOf } from "./passage.ts";
+import type { Kind, Query, Term } from "./query.ts";
 
 /** Terms in no more entries than this are equally rare. */
 const FEW = 5;
-/** What a term is worth to a result when it is in the call, as the path of a file is. */
+/** Below 1, since the rarest word of a question is often one that describes the answer and is not in it. */
+const RARITY_POWER = 0.6;
+/** What a term is worth at the start of a call, where the path or the command is, to that call and to its result. */
 const IN_CALL = 0.9;
 /** What a term is worth far from the others. That is halved in an entry of `LONG` characters. */
-const FAR = 0.5;
-const LONG = 10000;
-/** How steeply a whole score falls with the length of its entry. */
-const BRIEF = 500;
-const LENGTH_POWER = 0.03;
-/** What a prompt gains when the query is about the user, and the newest or oldest entry when it asks for that. */
-const PROMPT_BONUS = 0.6;
-const END_BONUS = 0.4;
-const X_USER = 1;
-const X_REPLY = 1;
-const X_CALL = 1;
-const X_RECENT = 0;
-const X_IDF = 1;
-const X_TALK = 1;
+const FAR = 0.3;
+const LONG = 3000;
+/** A long text has more chances to match, so its score falls gently from this many characters on. */
+const BRIEF = 200;
+const LENGTH_POWER = 0.06;
+/** What an entry gains for being of a kind that the query asks for, and at most for lying at the end that it asks for. */
+const KIND_BONUS: Record<Kind, number> = { prompt: 0.8, error: 0.5, reason: 0.25 };
+const END_BONUS = 0.6;
+/** "The user's first request" shares no word with its answer, so being a prompt is worth about one rare word. */
+const PROMPT_SCORE = 2;
 
 /** An entry, and the terms that it holds. */
 export interface Holding {
@@ -30,51 +29,73 @@ export interface Holding {
 	/** Its place on the branch. */
 	index: number;
 	length: number;
-	inText: Term[];
+	terms: Term[];
+	/** Those of them that are at the start of its call. */
 	inCall: Term[];
 }
 
+/** An entry scores `factor` times the sum of `base` and its best cluster of `terms`. */
 export interface Weights {
 	terms: Weighted[];
-	/** By how much the entry's kind, age and length multiply its score. */
+	base: number;
 	factor: number;
 }
 
-export function holdingOf(item: Item, index: number, terms: Term[]): Holding | undefined {
-	const heldBy = (text: string): Term[] => terms.filter((term) => findMatch(text, term));
-	const text = textOf(item.passage);
-	const inText = heldBy(text);
-	if (inText.length === 0) return undefined;
-	return { item, index, length: text.length, inText, inCall: item.origin ? heldBy(item.origin.call.opening) : [] };
+/** Returns a function that finds what an entry holds of a query, or nothing if it is no match. */
+export function finder(query: Query): (item: Item, index: number) => Holding | undefined {
+	const inCalls = new Map<Call, Term[]>();
+	const heldBy = (call: Call): Term[] =>
+		inCalls.getOrInsertComputed(call, () => query.terms.filter((term) => findMatch(call.opening, term)));
+
+	return (item, index) => {
+		const text = textOf(item.passage);
+		const inCall = item.origin ? heldBy(item.origin.call) : item.passage.calls.flatMap(heldBy);
+		const terms = query.terms.filter((term) => inCall.includes(term) || findMatch(text, term));
+		return terms.length > 0 || baseOf(item, query) > 0
+			? { item, index, length: text.length, terms, inCall }
+			: undefined;
+	};
 }
 
 /** A term weighs more the fewer entries hold it. Repeating it within an entry counts for nothing. */
 export function weigher(query: Query, holdings: Holding[], entries: number): (holding: Holding) => Weights {
 	const rarityAmong = (some: Holding[]): Map<Term, number> => {
-		const count = (term: Term): number => some.filter(({ inText }) => inText.includes(term)).length;
-		return new Map(query.terms.map((term) => [term, Math.log(1 + entries / Math.max(FEW, count(term))) ** X_IDF]));
+		const counts = new Map<Term, number>();
+		for (const { terms } of some) for (const term of terms) counts.set(term, (counts.get(term) ?? 0) + 1);
+		const rarityOf = (term: Term): number => Math.log(1 + entries / Math.max(FEW, counts.get(term) ?? 0));
+		return new Map(query.terms.map((term) => [term, rarityOf(term) ** RARITY_POWER]));
 	};
-	// A word that fills the logs may still single out a prompt, so output does not make it common in talk.
-	const [inAll, inTalk] = [rarityAmong(holdings), rarityAmong(holdings.filter(({ item }) => isTalk(item)))];
+	// A word that fills the logs may still single out a prompt, so output does not make it common elsewhere.
+	const inAll = rarityAmong(holdings);
+	const inWritten = rarityAmong(holdings.filter(({ item }) => !isOutput(item.message)));
 
-	return ({ item, index, length, inText, inCall }) => {
-		const rarity = isTalk(item) && X_TALK > 0.5 ? inTalk : inAll;
-		const terms = [...new Set([...inText, ...inCall])].map((term) => ({
+	return ({ item, index, length, terms: held, inCall }) => {
+		const rarity = isOutput(item.message) ? inAll : inWritten;
+		const terms = held.map((term) => ({
 			term,
 			weight: term.share * (rarity.get(term) ?? 0),
 			floor: inCall.includes(term) ? IN_CALL : FAR / (1 + length / LONG),
 		}));
 		let factor = Math.max(1, length / BRIEF) ** -LENGTH_POWER;
-		if (query.wantsPrompt && item.message.role === "user") factor *= 1 + PROMPT_BONUS;
-		if (item.message.role === "user") factor *= X_USER;
-		if (item.message.role === "assistant")
-			factor *= item.message.content.some((p) => p.type === "text") ? X_REPLY : X_CALL;
-		if (!query.wantsEnd) factor *= 1 + (X_RECENT * index) / entries;
-		if (query.wantsEnd) factor *= 1 + (END_BONUS * (query.wantsEnd === "newest" ? index : entries - index)) / entries;
-		return { terms, factor };
+		const kind = kindOf(item.message);
+		if (kind && query.kinds.has(kind)) factor *= 1 + KIND_BONUS[kind];
+		if (query.end) factor *= 1 + (END_BONUS * (query.end === "newest" ? index : entries - index)) / entries;
+		return { terms, base: baseOf(item, query), factor };
 	};
 }
 
-function isTalk({ message }: Item): boolean {
-	return message.role !== "toolResult" && message.role !== "bashExecution";
+function baseOf({ message }: Item, { kinds }: Query): number {
+	return message.role === "user" && kinds.has("prompt") ? PROMPT_SCORE : 0;
+}
+
+function kindOf(message: AgentMessage): Kind | undefined {
+	if (message.role === "user") return "prompt";
+	if (message.role === "assistant") return message.content.some(({ type }) => type === "text") ? "reason" : undefined;
+	const hasFailed =
+		message.role === "bashExecution" ? message.exitCode : message.role === "toolResult" && message.isError;
+	return hasFailed ? "error" : undefined;
+}
+
+function isOutput({ role }: AgentMessage): boolean {
+	return role === "toolResult" || role === "bashExecution";
 }

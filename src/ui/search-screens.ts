@@ -23,9 +23,10 @@ const MOST_LISTED = 15;
 export type Choice = "read" | "quote" | "back";
 
 export interface Listed {
-	/** Its row in the list, which starts with a column of this width. */
+	/** The two columns of its row. */
 	kind: string;
 	snippet: string;
+	/** What is shown below the list while it is selected. */
 	heading: string;
 	excerpt: string;
 }

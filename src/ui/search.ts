@@ -14,7 +14,7 @@ const MOST_PRINTED = 10;
 const MOST_PRINTED_LINES = 10_000;
 const EXCERPT_BYTES = 640;
 /** How many characters come before the match in a row of the list, and in an excerpt. */
-const BEFORE_IN_ROW = 12;
+const BEFORE_IN_ROW = 16;
 const BEFORE_IN_EXCERPT = 60;
 
 /** Nothing here reaches the model, so no other extension is asked. */
@@ -33,7 +33,7 @@ export async function searchCommand(ctx: ExtensionCommandContext, words: string)
 
 	const count = hits.length === 1 ? "1 match" : `${hits.length}${hasMore ? "+" : ""} matches`;
 	if (ctx.mode === "tui") {
-		const withheld = archive.withheld.size > 0 ? ` (${archive.withheld.size} withheld from every search)` : "";
+		const withheld = archive.withheld.size > 0 ? ` (entries withheld: ${archive.withheld.size})` : "";
 		await pick(ctx, archive, hits, query.terms, `${count} for "${words}"${withheld}`);
 		return [];
 	}
@@ -64,7 +64,13 @@ export async function showCommand(ctx: ExtensionCommandContext, typedId: string)
 	return [oneLine(headingOf(item)), ...lines, ...(more > 0 ? [`Pi's terminal shows the other ${more} lines.`] : [])];
 }
 
-async function pick(ctx: ExtensionCommandContext, archive: Archive, hits: Hit[], terms: Term[], title: string) {
+async function pick(
+	ctx: ExtensionCommandContext,
+	archive: Archive,
+	hits: Hit[],
+	terms: Term[],
+	title: string,
+): Promise<void> {
 	const list = { title, hits: hits.map(listed), selected: 0 };
 	for (;;) {
 		const [choice, index] = await ctx.ui.custom<[Choice, number]>((tui, theme, _keybindings, done) =>
@@ -79,7 +85,13 @@ async function pick(ctx: ExtensionCommandContext, archive: Archive, hits: Hit[],
 	}
 }
 
-async function read(ctx: ExtensionCommandContext, archive: Archive, item: Item, terms: Term[], offset: number) {
+async function read(
+	ctx: ExtensionCommandContext,
+	archive: Archive,
+	item: Item,
+	terms: Term[],
+	offset: number,
+): Promise<Choice> {
 	const { text } = await readingOf(archive, item, asStored);
 	return ctx.ui.custom<Choice>((tui, theme, _keybindings, done) =>
 		entryPage({ tui, theme, terms }, { title: headingOf(item), text, offset }, done),
@@ -97,12 +109,13 @@ function headingOf(item: Item): string {
 
 function listed({ item, start }: Hit): Listed {
 	const text = textOf(item.passage);
-	const from = (before: number): string => excerpt(text, Math.max(0, start - before), EXCERPT_BYTES);
+	// Cut at any character, since the start of a long path would push the match out of the row.
+	const cut = Math.max(0, start - BEFORE_IN_ROW);
 	return {
 		kind: `${kindOf(item)}${item.isCompacted ? "" : " (in context)"}`,
-		snippet: from(BEFORE_IN_ROW),
+		snippet: (cut > 0 ? "…" : "") + text.slice(cut, start + EXCERPT_BYTES).toWellFormed(),
 		heading: headingOf(item),
-		excerpt: from(BEFORE_IN_EXCERPT),
+		excerpt: excerpt(text, Math.max(0, start - BEFORE_IN_EXCERPT), EXCERPT_BYTES),
 	};
 }
 

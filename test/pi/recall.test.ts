@@ -55,7 +55,7 @@ for (const route of ["openai", "anthropic", "completions"]) {
 				["fulmar", ids.custom, /extension message \(watcher\)/],
 			]) {
 				const text = await ask(pi, { query });
-				assert.deepEqual(idsIn(text), [id], query);
+				assert.deepEqual(idsIn(text), id === ids.call ? [id, ids.result] : [id], query);
 				assert.match(text, expected);
 			}
 			assert.match(await ask(pi, { id: `[${ids.call}]`, offset: 39_000 }), /A dunlin flew by/);
@@ -225,12 +225,11 @@ describe("a query", () => {
 	test("puts better matches first, and the newer of two statements", async (t) => {
 		const { pi, ids } = await startWith(t, (manager) => ({
 			old: user(manager, "Staging port 1111. I repeat: staging port 1111."),
-			newer: toolUse(manager, {}, `${filler(900)} staging port 2222`).result,
+			newer: toolUse(manager, {}, "Now on staging port 2222").result,
 			newest: assistant(manager, "I have now moved the staging port to 3333, as you asked."),
-			apart: user(manager, `Staging is slow. ${filler(900)} Which port is it on?`),
+			apart: user(manager, `Staging is slow. ${filler(200)} Which port is it on?`),
 		}));
-		const order = await find(pi, "staging port");
-		assert.deepEqual([order[0], order.indexOf(ids.apart) % 4], [ids.newest, order.includes(ids.apart) ? 3 : -1]);
+		assert.deepEqual(await find(pi, "staging port"), [ids.newest, ids.newer, ids.old, ids.apart]);
 	});
 
 	test("names a match in context only if it has every word, and is not the question", async (t) => {

@@ -6,9 +6,9 @@ import { SessionManager } from "@earendil-works/pi-coding-agent";
 import { seedStory } from "../../bench/recall-history.ts";
 import { readArchive } from "../../src/recall/archive.ts";
 import { SEARCH_TOKENS, search } from "../../src/recall/search.ts";
-import { user } from "../support/history.ts";
-import { idsIn } from "../support/recall.ts";
-import { filler } from "../support/work-tool.ts";
+import { assistant, user } from "../support/history.ts";
+import { idsIn, toolUse } from "../support/recall.ts";
+import { chinese, filler } from "../support/work-tool.ts";
 
 const story = SessionManager.inMemory();
 const questions = seedStory(story, 0, 0);
@@ -36,6 +36,7 @@ test("most questions about the story have their answer first, and nearly all on 
 
 for (const [what, query, expected] of [
 	["a question about the user prefers a prompt", "what did the user say about committing", /don't commit anything/],
+	["the user's first request needs no word of it", "user's original request", /sold the same seat twice/],
 	["the last of several results is the newest", "last pnpm test run passed total", /152 passed/],
 	["the first of them is the oldest", "first pnpm test run passed total", /131 passed/],
 	["scattered words in a long file lose to a short match", "refund test timezone local", /TZ=UTC/],
@@ -54,6 +55,53 @@ test("one text is shown once on a page, however often it was written, and its re
 		page = await find(query, { offset: page.skipped + page.hits.length });
 	}
 	assert.equal(lists(later).length, 5);
+});
+
+test("a later correction by one word is not taken for a repeat", async () => {
+	const rule = (port) => `For the staging cluster in the north, the gateway of the shop must listen on port ${port}.`;
+	const manager = compacted(`${rule(1111)} ${filler(200)}`, `${rule(2222)} ${filler(600)}`);
+	assert.match((await find("gateway port", { manager })).hits.join(), /2222/);
+});
+
+test("a short entry beats a long one, and a prompt beats a closer match if the user is asked about", async () => {
+	const manager = SessionManager.inMemory();
+	const prompt = user(manager, "The heron stays.");
+	const short = assistant(manager, "grey heron pond fence");
+	assistant(manager, `${filler(9000)} grey heron pond fence`);
+	for (let count = 0; count < 300; count++) assistant(manager, "Done.");
+	manager.appendCompaction("Summary.", user(manager, "Go on."), 0);
+	const first = async (words) => idsIn((await find(words, { manager })).hits[0])[0];
+	assert.deepEqual([await first("heron pond"), await first("user heron pond")], [short, prompt]);
+});
+
+test("an excerpt holds its match in a script without spaces too", async () => {
+	const manager = compacted(...[1, 2, 3].map((count) => `${chinese(900)}连接池${count}${chinese(900)}`));
+	const { hits } = await find("连接池", { manager });
+	assert.equal(hits.filter((hit) => hit.includes("连接池")).length, 3);
+});
+
+test("a question about an error prefers a failed tool, and one about a reason the model's own words", async () => {
+	const manager = SessionManager.inMemory();
+	const content = [{ type: "text", text: "heron build: 1" }];
+	const failed = manager.appendMessage({
+		role: "toolResult",
+		toolCallId: "x",
+		toolName: "work",
+		content,
+		isError: true,
+	});
+	const said = assistant(manager, "heron build: 2");
+	const plain = toolUse(manager, {}, "heron build: 3").result;
+	manager.appendCompaction("Summary.", user(manager, "Go on."), 0);
+	const first = async (words) => idsIn((await find(words, { manager })).hits[0])[0];
+	const queries = ["heron build error", "why heron build", "heron build"];
+	assert.deepEqual(await Promise.all(queries.map(first)), [failed, said, plain]);
+});
+
+test("a result is found by the path in its call, and is not listed again after that call has shown it", async () => {
+	const { hits } = await find("src/server.ts");
+	assert.equal(hits.filter((hit) => hit.includes("/hooks/paylane")).length, 1);
+	assert.match((await find("CHANGELOG.md")).hits.join(), /result of read path: CHANGELOG/);
 });
 
 test("a page ends before the weak hits that follow a clear one", async () => {
