@@ -19,8 +19,7 @@ export async function confirm({ host, slot, replayer }: Pick<Services, "host" | 
 		warnOfShortcomings(host, state.result, details);
 	} else slot.drop("another compaction came first");
 	await replayer.announce();
-	const news = isOurs && host.settings.notify ? newsOf(details) : undefined;
-	host.notices.afterCompaction(host.neighbours.compactionAnnounced, news);
+	await host.notices.afterCompaction(host.neighbours.compactionAnnounced, isOurs && host.settings.notify);
 }
 
 /** Remembers which of the extensions that Pi has just asked really compact, and names the first of them. */
@@ -71,9 +70,4 @@ function warnOfShortcomings(host: Host, { native }: Result, { fallbackReason, to
 	if (threshold > 0 && tokensAfter > threshold) {
 		host.warn("Compacting frees too little on this window. Lower Pi's compaction.keepRecentTokens or reserveTokens.");
 	}
-}
-
-function newsOf({ checkpoint, tokensAfter }: Details): string {
-	const form = checkpoint ? `a ${checkpoint.protocol} checkpoint and a summary` : "a summary";
-	return `Compacted into ${form}: about ${tokensAfter} tokens remain.`;
 }

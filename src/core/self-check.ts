@@ -1,9 +1,8 @@
 import { randomBytes } from "node:crypto";
-import { contentText, fauxAssistantMessage, type Message, uuidv7 } from "@earendil-works/pi-ai";
+import { contentText, fauxAssistantMessage, type Message, type Usage, uuidv7 } from "@earendil-works/pi-ai";
 import { convertToLlm } from "@earendil-works/pi-coding-agent";
 import type { Adapter, Payload } from "../contract.ts";
 import { Failure, type FailureKind, kindOf } from "../failure.ts";
-import type { PiModel } from "../identity/route.ts";
 import { appenderFor } from "../protocols/formats.ts";
 import { declined } from "../storage/result.ts";
 import { isObject } from "../strings.ts";
@@ -28,6 +27,8 @@ export interface Check {
 	steps: CheckStep[];
 	/** How much of the summary's request was read from the cache, where a request had filled it. */
 	cachedShare?: number;
+	/** What all of it was billed. */
+	usage?: Usage | undefined;
 }
 
 type Forms = { summary: string; state: unknown };
@@ -35,12 +36,17 @@ type Forms = { summary: string; state: unknown };
 /** Some protocols do nothing below about a thousand tokens, and some caches below four thousand. */
 const FILLER_LINES = { checkpoint: 150, summary: 400 };
 
+/** What a check tries. Without an adapter, that is the summary alone. */
+export interface Setup extends Pick<Plan, "model" | "compactionModel"> {
+	adapter: Adapter | undefined;
+}
+
 /** Plants a value in a made-up conversation, compacts it as any other, and looks for the value in the result. */
-export async function checkRoute(
-	{ host, connector, routes }: Services,
-	model: PiModel,
-	adapter?: Adapter,
+export async function runCheck(
+	{ host, connector, routes }: Pick<Services, "host" | "connector" | "routes">,
+	setup: Setup,
 ): Promise<Check> {
+	const { model, adapter, compactionModel } = setup;
 	// Another session id keeps this apart from the conversation's cache and continuation.
 	const requests = new RequestGroup(host, connector, model, uuidv7());
 	const check: Check = { steps: [] };
@@ -65,11 +71,9 @@ export async function checkRoute(
 			adapter ? capture(requests, adapter, messages) : send(requests, messages),
 		);
 		const before = requests.billed();
-		const { summary, state } = await step("compact", () =>
-			compact(requests, planFor(model, adapter), messages, payload),
-		);
+		const { summary, state } = await step("compact", () => compact(requests, planFor(setup), messages, payload));
 		const after = requests.billed();
-		if (before && after)
+		if (before && after && compactionModel.type === "declined")
 			check.cachedShare = (after.cacheRead - before.cacheRead) / (inputTokens(after) - inputTokens(before) || 1);
 
 		const answer = adapter ? await step("replay", () => replay(requests, adapter, state)) : summary;
@@ -81,6 +85,7 @@ export async function checkRoute(
 
 	// The step that failed has recorded why.
 	await requests.showProgress("checking", roundTrip()).catch(() => undefined);
+	check.usage = requests.billed();
 	requests.close("compaction_check", "/provider-compaction check");
 	return check;
 }
@@ -102,13 +107,13 @@ async function send(requests: RequestGroup, messages: Message[]): Promise<Payloa
 	return payload;
 }
 
-function planFor(model: PiModel, adapter: Adapter | undefined): Plan {
+function planFor({ model, adapter, compactionModel }: Setup): Plan {
 	const limits = { maxTokens: model.contextWindow, retainedTokens: 0, priceFactor: 1 };
 	const native: Plan["native"] = adapter ? { type: "wanted", adapter, ...limits } : declined("none is asked for");
 	return {
 		model,
 		native,
-		compactionModel: declined("none is tried"),
+		compactionModel,
 		appender: appenderFor(model, adapter),
 		density: 1,
 		requestTokens: 0,

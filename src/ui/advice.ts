@@ -1,5 +1,6 @@
 import type { Services } from "../core/services.ts";
 import { currentSituation } from "../core/take-snapshot.ts";
+import { isLocalServer } from "../protocols/providers.ts";
 import { leastCompactAt } from "../settings/compact-at.ts";
 import { makesCompactions } from "../settings/settings.ts";
 import { notesOf } from "../storage/notes.ts";
@@ -12,7 +13,7 @@ export function adviseOnCost({ host }: Pick<Services, "host">): void {
 	if (!host.isServed) return;
 	const { ctx, store, journal, notices, settings } = host;
 	const { model } = ctx;
-	if (!model || !makesCompactions(settings) || !host.canCompactEarly) return;
+	if (!model || !makesCompactions(settings) || !host.canCompactEarly || isLocalServer(model)) return;
 	if (store.isSet("compactAt", model) || store.isSet("compactWhenIdle", model)) return;
 
 	const { contextTokens, autoCompacts, keepRecentTokens } = currentSituation(host, model);

@@ -1,7 +1,6 @@
 import type { Usage } from "@earendil-works/pi-ai";
-import type { CompactionEntry, ExtensionContext, SessionEntry } from "@earendil-works/pi-coding-agent";
+import type { CompactionEntry, ModelRegistry, SessionEntry } from "@earendil-works/pi-coding-agent";
 import { Value } from "typebox/value";
-import type { PiModel } from "../identity/route.ts";
 import { readDetails, StoredUsage } from "../storage/details.ts";
 import type { UsageKind } from "../storage/notes.ts";
 import type { Result } from "../storage/result.ts";
@@ -14,13 +13,13 @@ export interface Charge {
 	usage: Usage;
 }
 
-interface Amount {
+/** Dollars for what was paid by the token, and tokens for what a subscription covers or has no price. */
+export interface Cost {
 	dollars: number;
-	tokens: number;
-}
-
-function amountOf(usage: Usage): Amount {
-	return { dollars: usage.cost.total, tokens: inputTokens(usage) + (usage.output || 0) };
+	/** Read from the prompt cache, which counts for much less of a quota. */
+	cached: number;
+	/** All other input, and the output. */
+	fresh: number;
 }
 
 /** Our details hold the cost, whether it was billed with the entry or, before that, with the prepared result. */
@@ -42,28 +41,30 @@ export function spentOn(entries: readonly SessionEntry[], ...kinds: UsageKind[])
 }
 
 /** Some logins only fetch a key that is billed like any other. */
-function isSubscription({ modelRegistry }: ExtensionContext, provider: string): boolean {
+function isSubscription(modelRegistry: ModelRegistry, provider: string): boolean {
 	const known = modelRegistry.getProvider(provider);
 	const model = known?.auth.oauth?.isSubscription ? known.getModels()[0] : undefined;
 	return model !== undefined && modelRegistry.isUsingOAuth(model);
 }
 
-export function isPaidByToken(ctx: ExtensionContext, { provider, cost }: PiModel): boolean {
-	return cost.input + cost.output > 0 && !isSubscription(ctx, provider);
-}
-
-export function describeAmount({ dollars, tokens }: Amount, inDollars: boolean): string {
-	return inDollars ? money(dollars) : `${roughly(tokens)} tokens`;
-}
-
-/** Dollars for what was paid by the token, and tokens for what a subscription covers or has no price. */
-export function describeCharges(ctx: ExtensionContext, charges: readonly Charge[]): string {
-	const paid = { dollars: 0, tokens: 0 };
+export function costOf(modelRegistry: ModelRegistry, charges: readonly Charge[]): Cost {
+	const cost = { dollars: 0, cached: 0, fresh: 0 };
 	for (const { provider, usage } of charges) {
-		const { dollars, tokens } = amountOf(usage);
-		if (dollars > 0 && !isSubscription(ctx, provider)) paid.dollars += dollars;
-		else paid.tokens += tokens;
+		if (usage.cost.total > 0 && !isSubscription(modelRegistry, provider)) {
+			cost.dollars += usage.cost.total;
+		} else {
+			cost.cached += usage.cacheRead;
+			cost.fresh += inputTokens(usage) - usage.cacheRead + (usage.output || 0);
+		}
 	}
-	const parts = [paid.dollars > 0 && describeAmount(paid, true), paid.tokens > 0 && describeAmount(paid, false)];
-	return parts.filter(Boolean).join(" + ") || "nothing";
+	return cost;
+}
+
+export function describeCost({ dollars, cached, fresh }: Cost, unit = " tokens"): string {
+	const used = cached + fresh > 0 && `${roughly(cached)} cached + ${roughly(fresh)} fresh${unit}`;
+	return [dollars > 0 && money(dollars), used].filter(Boolean).join(" + ") || "nothing";
+}
+
+export function describeCharges(modelRegistry: ModelRegistry, charges: readonly Charge[]): string {
+	return describeCost(costOf(modelRegistry, charges));
 }

@@ -1,12 +1,10 @@
-export const NO_NATIVE = "this route has no native compaction";
-
 export function row(label: string, text: string): string {
 	return `  ${label.padEnd(14)}${text}`;
 }
 
-/** A label beside the first of several lines. */
-export function rows(label: string, lines: string[]): string[] {
-	return lines.map((line, index) => row(index === 0 ? label : "", line));
+/** A label beside the first of several lines. Those without a text are left out. */
+export function rows(label: string, ...lines: (string | false | undefined)[]): string[] {
+	return lines.flatMap((line) => line || []).map((line, index) => row(index === 0 ? label : "", line));
 }
 
 /** Aligns cells in columns. Those from `firstNumber` on are set to the right. */
@@ -34,6 +32,12 @@ export function roughly(count: number): string {
 export function duration(milliseconds: number): string {
 	const seconds = milliseconds / 1000;
 	return seconds < 100 ? `${seconds.toFixed(1)} s` : `${(seconds / 60).toFixed(1)} min`;
+}
+
+export function timeAgo(milliseconds: number): string {
+	const minutes = Math.floor(milliseconds / 60_000);
+	if (minutes < 1) return "just now";
+	return minutes < 120 ? `${minutes} min ago` : `${Math.floor(minutes / 60)} hours ago`;
 }
 
 export function percent(part: number, whole: number): string {

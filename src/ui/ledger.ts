@@ -6,68 +6,50 @@ import { type Details, readDetails } from "../storage/details.ts";
 import { notesOf } from "../storage/notes.ts";
 import { readSavedResults } from "../storage/result.ts";
 import { inputTokens } from "../tokens.ts";
-import { type Charge, chargesOf, describeCharges, spentOn, usageOfCompaction } from "./charges.ts";
-import { counted, duration, roughly, row, table } from "./format.ts";
+import {
+	type Charge,
+	type Cost,
+	chargesOf,
+	costOf,
+	describeCharges,
+	describeCost,
+	spentOn,
+	usageOfCompaction,
+} from "./charges.ts";
+import { counted, duration, money, roughly, row, rows, table } from "./format.ts";
 
-interface Compaction {
+export interface Compaction {
 	entry: CompactionEntry;
 	/** Set if this extension wrote it. */
 	details: Details | undefined;
 	tokensAfter: number | undefined;
-	charges: Charge[];
+	cost: Cost | undefined;
 }
+
+type Session = Pick<ExtensionContext, "sessionManager" | "modelRegistry">;
 
 const UNKNOWN = "?";
-const REASONS = ["threshold", "overflow", "manual", "compactAt", "compactWhenIdle"];
-const HEADINGS = ["#", "Form", "Why", "Before", "After", "Waited", "Cost"];
+const REASONS = new Map([
+	["threshold", "threshold"],
+	["overflow", "overflow"],
+	["manual", "manual"],
+	["compactAt", "compactAt"],
+	["compactWhenIdle", "break"],
+]);
+const HEADINGS = ["#", "Form", "Why", "Before", "After", "Waited"];
 const Cancelled = Type.Object({ requests: Type.Integer({ minimum: 0 }) });
 
-/** A row for each compaction on the branch, and their totals. */
-export function describeCompactions(ctx: ExtensionContext): string[] {
-	const compactions = readCompactions(ctx.sessionManager.getBranch());
-	if (compactions.length === 0) return [];
-	const cells = compactions.map(({ entry, details, tokensAfter, charges }, index) => [
-		String(index + 1),
-		formOf(entry, details),
-		REASONS.find((reason) => reason === details?.reason) ?? UNKNOWN,
-		entry.tokensBefore > 0 ? roughly(entry.tokensBefore) : UNKNOWN,
-		tokensAfter === undefined ? UNKNOWN : roughly(tokensAfter),
-		details ? duration(details.waitedMs) : UNKNOWN,
-		charges.length > 0 ? describeCharges(ctx, charges) : UNKNOWN,
-	]);
-	return [...table([HEADINGS, ...cells], HEADINGS.indexOf("Before")), ...describeTotals(ctx, compactions), ""];
-}
-
-function describeTotals(ctx: ExtensionContext, compactions: Compaction[]): string[] {
-	const charges = compactions.flatMap((compaction) => compaction.charges);
-	const unpriced = compactions.filter((compaction) => compaction.charges.length === 0).length;
-	const total = [
-		counted(compactions.length, "compaction"),
-		charges.length > 0 && describeCharges(ctx, charges),
-		unpriced > 0 && `${unpriced} of unknown cost`,
-	];
-	const timed = compactions.flatMap(({ details }) => details ?? []);
-	const waited = sum(timed.map(({ waitedMs }) => waitedMs));
-	const saved = sum(timed.map(({ elapsedMs, waitedMs }) => Math.max(0, elapsedMs - waitedMs)));
-	const time = `${duration(saved)} done in the background; you waited ${duration(waited)}`;
-	return [row("Total", total.filter(Boolean).join(", ")), ...(timed.length > 0 ? [row("Time saved", time)] : [])];
-}
-
-function formOf({ fromHook }: CompactionEntry, details: Details | undefined): string {
-	if (details) return details.checkpoint ? "checkpoint" : "summary";
-	return fromHook ? "another's" : "Pi's";
-}
-
-function readCompactions(branch: readonly SessionEntry[]): Compaction[] {
+/** The compactions on the branch, oldest first. */
+export function readCompactions({ sessionManager, modelRegistry }: Session): Compaction[] {
 	const compactions: Compaction[] = [];
 	let provider = "";
-	for (const entry of branch) {
+	for (const entry of sessionManager.getBranch()) {
 		if (entry.type === "model_change") provider = entry.provider;
 		if (entry.type === "compaction") {
 			const details = readDetails(entry.details);
 			const usage = usageOfCompaction(entry);
-			const charges = usage ? [{ provider, usage }] : [];
-			compactions.push({ entry, details, tokensAfter: details?.tokensAfter, charges });
+			const cost = usage && costOf(modelRegistry, [{ provider, usage }]);
+			compactions.push({ entry, details, tokensAfter: details?.tokensAfter, cost });
 		}
 		if (entry.type !== "message" || entry.message.role !== "assistant") continue;
 		provider = entry.message.provider;
@@ -78,23 +60,97 @@ function readCompactions(branch: readonly SessionEntry[]): Compaction[] {
 	return compactions;
 }
 
+/** A row for each compaction. Dollars have a column if any were paid, and so have tokens that a subscription covered. */
+export function tabulate(compactions: Compaction[]): string[] {
+	if (compactions.length === 0) return [];
+	const total = totalCost(compactions);
+	const hasTokens = total.cached + total.fresh > 0;
+	const hasDollars = total.dollars > 0 || !hasTokens;
+	const costCells = (dollars: string, ...tokens: string[]): string[] => [
+		...(hasDollars ? [dollars] : []),
+		...(hasTokens ? tokens : []),
+	];
+	const cells = compactions.map(({ entry, details, tokensAfter, cost }, index) => [
+		String(index + 1),
+		formOf(entry, details),
+		REASONS.get(details?.reason ?? "") ?? UNKNOWN,
+		sizeOf(entry.tokensBefore),
+		sizeOf(tokensAfter),
+		details ? duration(details.waitedMs) : UNKNOWN,
+		...(cost
+			? costCells(
+					cost.dollars ? money(cost.dollars) : "-",
+					...[cost.cached, cost.fresh].map((n) => (cost.dollars ? "-" : roughly(n))),
+				)
+			: costCells(UNKNOWN, UNKNOWN, UNKNOWN)),
+	]);
+	return table([[...HEADINGS, ...costCells("Cost", "Cached", "Fresh")], ...cells], HEADINGS.indexOf("Before"));
+}
+
+export function describeTotal(compactions: Compaction[]): string {
+	const unpriced = compactions.filter(({ cost }) => !cost).length;
+	const parts = [
+		counted(compactions.length, "compaction"),
+		unpriced < compactions.length && describeCost(totalCost(compactions)),
+		unpriced > 0 && `${unpriced} of unknown cost`,
+	];
+	return parts.filter(Boolean).join(", ");
+}
+
+export function describeTimeSaved(compactions: Compaction[]): string | undefined {
+	const timed = compactions.flatMap(({ details }) => details ?? []);
+	if (timed.length === 0) return undefined;
+	const waited = sum(timed.map(({ waitedMs }) => waitedMs));
+	const saved = sum(timed.map(({ elapsedMs, waitedMs }) => Math.max(0, elapsedMs - waitedMs)));
+	return `${duration(saved)} done in the background; you waited ${duration(waited)}`;
+}
+
+/** What `notify` says of the compaction that was just saved. */
+export function describeNewest(session: Session): string | undefined {
+	const newest = readCompactions(session).at(-1);
+	return newest && describeInOneLine(newest);
+}
+
+/** With the extension's name before it, this fits into 80 columns. */
+export function describeInOneLine({ entry, details, tokensAfter, cost }: Compaction): string {
+	const sizes = `${sizeOf(entry.tokensBefore)} to ${sizeOf(tokensAfter)}`;
+	const waited = `waited ${details ? duration(details.waitedMs) : UNKNOWN}`;
+	if (cost && !cost.dollars) return `${sizes}, ${waited}, ${describeCost(cost, "")}`;
+	return `${sizes} tokens, ${waited}, cost ${cost ? describeCost(cost) : "unknown"}`;
+}
+
+function totalCost(compactions: Compaction[]): Cost {
+	const totalOf = (part: keyof Cost): number => sum(compactions.map(({ cost }) => cost?.[part] ?? 0));
+	return { dollars: totalOf("dollars"), cached: totalOf("cached"), fresh: totalOf("fresh") };
+}
+
+function sizeOf(tokens: number | undefined): string {
+	return tokens ? roughly(tokens) : UNKNOWN;
+}
+
+function formOf({ fromHook }: CompactionEntry, details: Details | undefined): string {
+	if (details) return details.checkpoint ? "checkpoint" : "summary";
+	return fromHook ? "another's" : "Pi's";
+}
+
 /** What was spent on no compaction, on any branch of the session. */
-export function describeOtherCosts(ctx: ExtensionContext, slot: SlotState): string[] {
-	const entries = ctx.sessionManager.getEntries();
+export function describeOtherCosts({ sessionManager, modelRegistry }: Session, slot: SlotState): string[] {
+	const entries = sessionManager.getEntries();
 	const unused = [...spentOn(entries, "compaction_unused"), ...unusedResults(entries, slot)];
 	const cancelled = sum(
 		notesOf(entries, "cancelled").map((data) => (Value.Check(Cancelled, data) ? data.requests : 0)),
 	);
 	const wasted = [
-		unused.length > 0 && describeCharges(ctx, unused),
+		unused.length > 0 && describeCharges(modelRegistry, unused),
 		cancelled > 0 && `${counted(cancelled, "cancelled request")} of unknown cost`,
 	];
 	const others = spentOn(entries, "compaction_check", "compaction_rebuild");
 	return [
 		row("Unused work", wasted.filter(Boolean).join(", and ") || "none"),
-		...(others.length > 0
-			? [row("Other costs", `${describeCharges(ctx, others)} for checks and rebuilt summaries`)]
-			: []),
+		...rows(
+			"Other costs",
+			others.length > 0 && `${describeCharges(modelRegistry, others)} for checks and rebuilt summaries`,
+		),
 	];
 }
 

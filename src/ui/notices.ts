@@ -1,15 +1,11 @@
 import { setImmediate } from "node:timers/promises";
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
-import { wrapTextWithAnsi } from "@earendil-works/pi-tui";
 import type { Notices } from "../core/pi/notices.ts";
+import { lazy } from "../lazy.ts";
 import { printableLine } from "../printable.ts";
+import { layOut, NAME } from "./layout.ts";
 
-const NAME = "provider-compaction";
-/** What precedes a row's value: its indentation, and a label that ends in two spaces or more. */
-const MARGIN = /^ +(\S.{0,11}? {2,})?/;
-const LEAST_VALUE_WIDTH = 20;
-/** Pi pads a notice by one column on each side. */
-const PADDING = 2;
+const ledger = lazy(() => import("./ledger.ts"));
 
 /** Nothing is shown once the session has ended, since its context then throws. */
 export function createNotices(ctx: ExtensionContext, closed: AbortSignal): Notices {
@@ -19,13 +15,29 @@ export function createNotices(ctx: ExtensionContext, closed: AbortSignal): Notic
 	let shownSize: string | undefined;
 	let kept: string[] = [];
 
+	/** A report that is still the last thing in the terminal's chat, and the entry that it follows. */
+	let pinned: { text: string; afterId: string | undefined } | undefined;
+
+	const lastShownId = (): string | undefined =>
+		ctx.sessionManager.getBranch().findLast(({ type }) => type !== "custom" && type !== "usage")?.id;
+	const render = (lines: string[]): string =>
+		layOut(lines, (ctx.mode === "tui" ? process.stdout.columns : !ctx.hasUI && process.stderr.columns) || Infinity);
 	const show = (level: "info" | "warning", lines: string[]): void => {
 		if (closed.aborted) return;
-		const columns = ctx.mode === "tui" ? process.stdout.columns - PADDING : !ctx.hasUI && process.stderr.columns;
-		const text = `${NAME}: ${lines.flatMap((line) => wrapUnderValue(printableLine(line), columns || Infinity)).join("\n")}`;
+		if (pinned && (level === "warning" || pinned.afterId !== lastShownId())) pinned = undefined;
+		// The terminal writes one piece of information over the last, so a pinned one is written again.
+		const text = (pinned ? `${pinned.text}\n\n` : "") + render(lines);
 		// Print and JSON modes have no UI, and their standard output belongs to the answer.
 		if (ctx.hasUI) ctx.ui.notify(text, level);
 		else process.stderr.write(`${text}\n`);
+	};
+	const showAfterRedraw = async (announced: Promise<unknown>, warnings: string[], news?: string): Promise<void> => {
+		if (!closed.aborted && ctx.mode === "tui") {
+			await Promise.allSettled([announced]);
+			await setImmediate();
+			for (const text of warnings) show("warning", [text]);
+		}
+		if (news) show("info", [news]);
 	};
 	const alert = (text: string): void => {
 		kept.push(text);
@@ -34,6 +46,11 @@ export function createNotices(ctx: ExtensionContext, closed: AbortSignal): Notic
 	return {
 		alert,
 		inform: (...lines) => show("info", lines),
+		pin(...lines) {
+			pinned = undefined;
+			show("info", lines);
+			if (!closed.aborted && ctx.mode === "tui") pinned = { text: render(lines), afterId: lastShownId() };
+		},
 		warnOnce(text) {
 			// Request ids and the like do not make a warning a new one.
 			const key = text.replace(/\b(?=[\w-]*\d)[\w-]{20,}/g, "");
@@ -43,14 +60,10 @@ export function createNotices(ctx: ExtensionContext, closed: AbortSignal): Notic
 		keepWarnings() {
 			kept = [];
 		},
-		async afterCompaction(announced, news) {
-			const cleared = kept.splice(0);
-			if (!closed.aborted && ctx.mode === "tui") {
-				await Promise.allSettled([announced]);
-				await setImmediate();
-				for (const text of cleared) show("warning", [text]);
-			}
-			if (news) show("info", [news]);
+		async afterCompaction(announced, isReported) {
+			const { describeNewest } = isReported ? await ledger() : {};
+			// Pi is done announcing only once this has returned.
+			if (!closed.aborted) void showAfterRedraw(announced, kept.splice(0), describeNewest?.(ctx));
 		},
 		showSize(size) {
 			const text = size && `${Math.round(size.tokens / 1000)}k/${Math.round(size.limit / 1000)}k`;
@@ -66,13 +79,4 @@ export function createNotices(ctx: ExtensionContext, closed: AbortSignal): Notic
 			ctx.ui.setStatus(NAME, status && printableLine(status));
 		},
 	};
-}
-
-/** The terminal would wrap a long row back to its first column, among the labels. */
-function wrapUnderValue(line: string, columns: number): string[] {
-	const margin = MARGIN.exec(line)?.[0];
-	if (!margin || columns - margin.length < LEAST_VALUE_WIDTH) return [line];
-	return wrapTextWithAnsi(line.slice(margin.length), columns - margin.length).map(
-		(part, index) => (index === 0 ? margin : " ".repeat(margin.length)) + part,
-	);
 }

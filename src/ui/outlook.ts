@@ -1,58 +1,81 @@
 import { connectForCheckpoint } from "../core/compaction/checkpoint.ts";
+import type { Host } from "../core/pi/host.ts";
 import { describeUnusable, fitCompactionModel } from "../core/policy/compaction-model.ts";
 import { startingPoint } from "../core/policy/forecast.ts";
-import { planCompaction } from "../core/policy/plan.ts";
+import { type Plan, planCompaction } from "../core/policy/plan.ts";
 import { tailBounds } from "../core/policy/sizes.ts";
-import type { CompactionModel, Snapshot } from "../core/policy/snapshot.ts";
+import type { CompactionModel, SlotState, Snapshot } from "../core/policy/snapshot.ts";
 import { RequestGroup } from "../core/provider/request-group.ts";
+import type { Resolution } from "../core/replay/resolve.ts";
 import type { Services } from "../core/services.ts";
-import { modelName } from "../identity/route.ts";
-import { appenderFor } from "../protocols/formats.ts";
+import { takeSnapshot } from "../core/take-snapshot.ts";
+import { modelName, type PiModel } from "../identity/route.ts";
+import { type Compaction, readCompactions } from "./ledger.ts";
 
-export const NOTHING_AHEAD = "nothing ahead of time, because";
-const FROM_CACHE = "reads the whole conversation from the cache";
-const NO_APPENDER = transcriptBecause("nothing can be added to this route's requests");
-
-function transcriptBecause(reason: string): string {
-	return `reads Pi's transcript, because ${reason}`;
+/** How things stand, as the reports need it. Wording it takes neither Pi nor a provider. */
+export interface Outlook extends Pick<Host, "lastError" | "whatIsOutOfReach"> {
+	snapshot: Snapshot;
+	slot: SlotState;
+	/** How a compaction would be made if it began now. */
+	plan: Plan | undefined;
+	/** What the next request carries in place of the compacted history, if there is any. */
+	replay: Resolution | undefined;
+	/** No checkpoint is missing: the user chose summaries, or the provider has nothing else. */
+	isSummaryUsual: boolean;
+	compactions: Compaction[];
 }
 
-/** What a summary would be made from if it were asked for now. */
-export function describeNextSummary(snapshot: Snapshot): string[] {
-	const { native, leftToOthers } = snapshot;
-	const adapter = native.type === "adapter" ? native.adapter : undefined;
-	if (leftToOthers) return [];
-	if (adapter?.summary.kind === "own") return ["comes with the checkpoint"];
-
-	const plan = planCompaction(snapshot, { purpose: "ahead", tail: tailBounds(snapshot, 0) });
-	const compactionModel = plan?.compactionModel ?? snapshot.compactionModel;
-	if (compactionModel.type === "found")
-		return [`is written by ${modelName(compactionModel.model)}, which has no cache to read`];
-	if (plan?.appender) return [FROM_CACHE];
-	return [transcriptBecause(plan?.whyTranscript ?? "there is no recent request to build on")];
+/** This sends nothing, and writes nothing. */
+export async function readOutlook(services: Services, model: PiModel): Promise<Outlook> {
+	const { host, slot, registry, replayer } = services;
+	const snapshot = await takeSnapshot(services, model);
+	const { compacted, settings, route } = snapshot;
+	const best = registry.forCompacting(route, "auto");
+	// An obstacle that is always announced is one that the user can lift.
+	const hasNone = settings.protocol === "auto" && best.type === "declined" && best.notice !== "always";
+	const replay = compacted && (await replayer.resolve(compacted, model));
+	// Until a reply has been counted, the context's size leaves out the checkpoint.
+	const isUncounted = replay?.type === "checkpoint" && snapshot.steps.every((step) => step.kept);
+	return {
+		snapshot: {
+			...snapshot,
+			contextTokens: (isUncounted && compacted?.details?.tokensAfter) || snapshot.contextTokens,
+		},
+		slot: slot.state,
+		plan: planCompaction(snapshot, { purpose: "ahead", tail: tailBounds(snapshot, 0) }),
+		replay,
+		isSummaryUsual: hasNone || settings.protocol === "summary",
+		compactions: readCompactions(host.ctx),
+		lastError: host.lastError,
+		whatIsOutOfReach: host.whatIsOutOfReach,
+	};
 }
 
-/** What summaries will usually be made from on a route without a checkpoint, given what a check read from its cache. */
-export function describeUsualSummary(snapshot: Snapshot, cachedShare: number | undefined): string[] {
-	const { model, leftToOthers } = snapshot;
-	const { input, cacheRead } = model.cost;
-	if (leftToOthers || fitToNextCompaction(snapshot).type === "found") return [];
-	if (!appenderFor(model, undefined)) return [NO_APPENDER];
-	if (input === 0) return [`${FROM_CACHE}, while that is warm`];
-	if (!cachedShare) return ["reads Pi's transcript, until a turn shows that there is a cache"];
-	if (cacheRead >= input) return [transcriptBecause("the cache is no cheaper here")];
-	return [`${FROM_CACHE}, unless that is cold or a transcript is cheaper`];
+/** A window that holds today's history may not hold the one that an automatic compaction will meet. */
+export function nextCompactionModel(snapshot: Snapshot): CompactionModel {
+	const { contextTokens, keepRecentTokens, density, autoCompacts } = snapshot;
+	const now = fitCompactionModel(snapshot, contextTokens - keepRecentTokens * density);
+	if (now.type === "declined" || !autoCompacts) return now;
+	return fitCompactionModel(snapshot, startingPoint(snapshot), "the history at the next compaction");
 }
 
-/** What `compactionModel` does on this route, or why it cannot. */
-export async function describeCompactionModel({ host, connector }: Services, snapshot: Snapshot): Promise<string[]> {
+/** Why `compactionModel` will not be used, if it is set and will not. */
+export function whyNotCompactionModel(snapshot: Snapshot): string | undefined {
+	const choice = nextCompactionModel(snapshot);
+	const isRefused = !snapshot.leftToOthers && choice.type === "declined" && choice.notice !== "never";
+	return isRefused ? choice.reason : undefined;
+}
+
+/** What `compactionModel` does with this provider, or why it cannot. */
+export async function describeCompactionModel(
+	{ host, connector }: Pick<Services, "host" | "connector">,
+	snapshot: Snapshot,
+): Promise<string | undefined> {
 	const { model, native, settings, leftToOthers } = snapshot;
-	const compactionModel = fitToNextCompaction(snapshot);
-	if (leftToOthers) return [];
-	if (compactionModel.type === "declined")
-		return compactionModel.reason && compactionModel.notice !== "never" ? [compactionModel.reason] : [];
+	const compactionModel = nextCompactionModel(snapshot);
+	if (leftToOthers || compactionModel.type === "declined") return whyNotCompactionModel(snapshot);
 	const subject = `compactionModel "${settings.compactionModel}"`;
-	if (native.type === "declined") return [`${subject} writes the summary`];
+	if (native.type === "declined") return `${subject} writes the summary`;
 
 	const requests = new RequestGroup(host, connector, model);
 	// The compaction itself reports a connection that fails, without its secrets.
@@ -60,18 +83,10 @@ export async function describeCompactionModel({ host, connector }: Services, sna
 		() => undefined,
 	);
 	requests.stop();
-	if (!connection) return [`${subject} could not be connected to`];
-	if (connection.model === compactionModel.model) return [`${subject} writes the summary and makes the checkpoint`];
-	const problem = "cannot make this route's checkpoint";
+	if (!connection) return `${subject} could not be connected to`;
+	if (connection.model === compactionModel.model) return `${subject} writes the summary and makes the checkpoint`;
+	const problem = "cannot make a checkpoint for the model in use";
 	return native.adapter.summary.kind === "own"
-		? [describeUnusable(snapshot, problem)]
-		: [`${subject} writes the summary, but ${problem}, so ${modelName(model)} makes that`];
-}
-
-/** A window that holds today's history may not hold the one that an automatic compaction will meet. */
-function fitToNextCompaction(snapshot: Snapshot): CompactionModel {
-	const { contextTokens, keepRecentTokens, density, autoCompacts } = snapshot;
-	const now = fitCompactionModel(snapshot, contextTokens - keepRecentTokens * density);
-	if (now.type === "declined" || !autoCompacts) return now;
-	return fitCompactionModel(snapshot, startingPoint(snapshot), "a history at the threshold");
+		? describeUnusable(snapshot, problem)
+		: `${subject} writes the summary, but ${problem}, so ${modelName(model)} makes that`;
 }

@@ -1,5 +1,5 @@
-import { type ExtensionCommandContext, SettingsManager } from "@earendil-works/pi-coding-agent";
-import { Registry } from "../core/registry/registry.ts";
+import type { ExtensionCommandContext, SettingsManager } from "@earendil-works/pi-coding-agent";
+import type { Registry } from "../core/registry/registry.ts";
 import { describe } from "../failure.ts";
 import { routeOf } from "../identity/route.ts";
 import { userSettingsPath } from "../settings/config-files.ts";
@@ -14,8 +14,8 @@ import { Screens } from "./settings-screens.ts";
 export async function settingsMenu(
 	ctx: ExtensionCommandContext,
 	store: Pick<SettingsStore, "layers" | "reload">,
-	registry = new Registry(),
-	piSettings = SettingsManager.create(ctx.cwd, undefined, { projectTrusted: ctx.isProjectTrusted() }),
+	registry: Registry,
+	piSettings: SettingsManager,
 ): Promise<string[]> {
 	const path = userSettingsPath();
 	if (ctx.mode !== "tui") return [`The menu needs Pi's terminal UI. Your settings file is ${path}`];

@@ -1,26 +1,75 @@
 import assert from "node:assert/strict";
 import { describe, test } from "node:test";
-import { setTimeout as sleep } from "node:timers/promises";
 import { assertNotices, assertOnCheckpoint, assertOnSummary, inputTokens } from "../support/expect.ts";
-import { startPi } from "../support/pi.ts";
-import { dollarsIn, ledgerOf, numberOf, rowOf } from "../support/reports.ts";
-import { NATIVE_ROUTES, ROUTES } from "../support/routes.ts";
-import { until } from "../support/until.ts";
+import { startCompacted, startPi } from "../support/pi.ts";
+import { dollarsIn, ledgerOf, numberOf, numbersIn, rowOf } from "../support/reports.ts";
+import { backgroundFinished, backgroundStarted, providerError } from "../support/requests.ts";
+import { ROUTES } from "../support/routes.ts";
 
 describe("status", () => {
-	test("shows the route, and sizes that match what the provider counted", async (t) => {
+	test("follows a conversation, and foretells the size at which it is compacted", async (t) => {
+		const pi = await startPi(t);
+		const first = await pi.command();
+		assert.match(first, /^provider-compaction: Working\.\n +Model has +the whole conversation/);
+		assert.match(rowOf(first, "Method"), /^the provider's checkpoint/);
+
+		await pi.work(30, 6000);
+		const [limit] = numbersIn(first, "Compacts");
+		const [{ tokensBefore }] = pi.compactions;
+		assert.ok(Math.abs(tokensBefore / limit - 1) < 0.15, `${tokensBefore}, not ${limit}`);
+		const later = await pi.command("status");
+		assert.match(rowOf(later, "Model has"), /^a checkpoint and the recent messages/);
+		assert.match(rowOf(later, "So far"), /^1 compaction, \$/);
+	});
+
+	for (const route of ["completions", "google", "other"]) {
+		test(`reads as healthy on ${route}, which has no checkpoints`, async (t) => {
+			const { pi } = await startCompacted(t, { route });
+			const report = await pi.command();
+			assert.match(report, /^provider-compaction: Working\.\n +Model has +a summary and the recent messages/);
+			assert.doesNotMatch(report, /because|checkpoint|native|fail/);
+		});
+	}
+
+	test("shows a failure in the background, also once all is well again", async (t) => {
+		const pi = await startPi(t, { route: "completions" });
+		for (const kind of ["summary", "transcript"]) pi.emulator.fail(kind, providerError(400, "Not today."));
+		await pi.approachThreshold();
+		await backgroundFinished(pi);
+		assert.match(await pi.command(), /The last summary failed.*Last error +just now: .*Not today/s);
+		pi.emulator.recover();
+		await pi.compact();
+		assert.match(await pi.command(), /Working\..*Last error +just now: .*Not today/s);
+	});
+
+	test("and ledger leave the point at which the conversation resumes", async (t) => {
+		const pi = await startPi(t);
+		pi.emulator.hold("native");
+		await pi.approachThreshold();
+		await backgroundStarted(pi);
+		const leafId = pi.branch.at(-1).id;
+		// This cancels a request, which is owed a note.
+		await pi.session.navigateTree(pi.branch.find(({ message }) => message?.role === "assistant").id);
+		for (const command of ["status", "ledger"]) await pi.command(command);
+		await pi.restart();
+		assert.ok(pi.branch.some(({ id }) => id === leafId));
+	});
+});
+
+describe("ledger", () => {
+	test("shows the model, and sizes that match what the provider counted", async (t) => {
 		const pi = await startPi(t, {
-			window: 272_000,
+			window: 500_000,
 			emulator: { sizes: { checkpoint: 3000 } },
 			settings: { maxRetries: 4 },
 		});
-		assert.match(await pi.command(), /Next request +the whole conversation/);
+		assert.match(await pi.command("ledger"), /Next request +the whole conversation/);
 		await pi.work(20, 40_000);
 		const facts = await pi.chat(2);
 		await pi.compact();
-		const report = await pi.command("status");
+		const report = await pi.command("ledger");
 
-		assert.match(report, /Route +openai\/gpt-6.2-sol \(openai-responses\)\n +Endpoint +127.0.0.1:\d+\n/);
+		assert.match(report, /Model +openai\/gpt-6.2-sol \(openai-responses\)\n +Endpoint +127.0.0.1:\d+\n/);
 		assert.match(report, /Protocol +remote-v2 \(the best match/);
 		assert.match(report, /Next request +the checkpoint/);
 		assert.match(report, /from .*pi-provider-compaction.json\n +maxRetries = 4\n/);
@@ -40,8 +89,8 @@ describe("status", () => {
 		await pi.compact();
 		await pi.use("other");
 		assert.match(
-			await pi.command(),
-			/summary, because this route has no native compaction\n.*summary, because .* another provider/,
+			await pi.command("ledger"),
+			/summary, because this provider has no native compaction\n.*summary, because .* another provider/s,
 		);
 
 		await pi.use("openai");
@@ -49,7 +98,7 @@ describe("status", () => {
 		pi.emulator.fail("native", { status: 404 });
 		await pi.compact();
 		assert.match(
-			await pi.command(),
+			await pi.command("ledger"),
 			/Next request +the text summary.*\n +Compacted by +a text summary alone: HTTP 404/,
 		);
 		assert.equal(pi.statuses.at(-1), "history: summary");
@@ -57,13 +106,13 @@ describe("status", () => {
 
 	test("shows a prepared result, and its cost once it goes unused", async (t) => {
 		const pi = await startPi(t);
-		await pi.work(15, 12_000);
-		await until(() => pi.statuses.length >= 2);
-		assert.match(await pi.command(), /Prepared +the next compaction is ready.*\n +Unused work +none/);
-		const cost = dollarsIn(await pi.command(), "Prepared");
+		await pi.approachThreshold();
+		await backgroundFinished(pi);
+		assert.match(await pi.command("ledger"), /Prepared +ready.*\n +Unused work +none/s);
+		const cost = dollarsIn(await pi.command("ledger"), "Prepared");
 		await pi.use("other");
 		assert.ok(cost[0] > 0);
-		assert.deepEqual(dollarsIn(await pi.command(), "Unused work"), cost);
+		assert.deepEqual(dollarsIn(await pi.command("ledger"), "Unused work"), cost);
 	});
 });
 
@@ -71,45 +120,36 @@ describe("on a route without a checkpoint", () => {
 	const cases = [
 		["the cache", "google", (pi) => pi.chat(12), /from the cache/, "summary"],
 		["a cheaper transcript", "completions", (pi) => pi.work(3, 40_000), /because that is cheaper/, "transcript"],
-		["no turn", "google", (pi) => pi.chat(12).then(() => pi.restart()), /no recent turn/, "transcript"],
-		["no cache", "google", (pi) => pi.chat(6), /the cache is cold or absent/, "transcript"],
+		["no turn", "google", (pi) => pi.chat(12).then(() => pi.restart()), /no recent request/, "transcript"],
+		["no cache", "google", (pi) => pi.chat(6), /has not reported a cache hit/, "transcript"],
 	];
 	for (const [name, route, play, expected, kind] of cases) {
-		test(`status foretells what the summary reads, with ${name}`, async (t) => {
+		test(`ledger foretells what the summary reads, with ${name}`, async (t) => {
 			const pi = await startPi(t, { route, emulator: { reportsUsage: name !== "no cache" } });
 			await play(pi);
-			assert.match(rowOf(await pi.command(), "Next summary"), expected);
+			assert.match(rowOf(await pi.command("ledger"), "If made now"), expected);
 			await pi.compact();
 			assert.equal(pi.emulator.all("summary", "transcript")[0].kind, kind);
-		});
-	}
-
-	for (const [route, expected] of [
-		["completions", /from the cache, unless/],
-		["cerebras", /Pi's transcript, because the cache is no cheaper/],
-	]) {
-		test(`check says what a summary reads on ${route}`, async (t) => {
-			assert.match(rowOf(await (await startPi(t, { route })).command("check"), "A summary"), expected);
 		});
 	}
 
 	test("status and check say why nothing is prepared", async (t) => {
 		const pi = await startPi(t, { route: "local" });
 		for (const command of ["status", "check"]) {
-			assert.match(rowOf(await pi.command(command), "Prepared"), /nothing ahead of time, because a local server/);
+			assert.match(rowOf(await pi.command(command), "Prepared"), /not in advance, because a local server/);
 		}
 	});
 });
 
-describe("status and check say of compactionModel", () => {
+describe("ledger and check say of compactionModel", () => {
 	const LUNA = "gpt-6-luna";
 	const cases = [
 		["codex", LUNA, 60_000, /writes the summary and makes the checkpoint$/],
-		["openai", LUNA, 60_000, /writes the summary, but cannot make this route's checkpoint/],
+		["openai", LUNA, 60_000, /writes the summary, but cannot make a checkpoint for the model in use/],
 		["codex", "gpt-9", 60_000, /is not known/],
 		["codex", `openai/${LUNA}`, 60_000, /is on another provider/],
 		["codex", LUNA, 2000, /too small a window for this history/],
-		["codex", LUNA, 20_000, /too small a window for a history at the threshold/],
+		["codex", LUNA, 20_000, /too small a window for the history at the next compaction/],
 	];
 	for (const [route, compactionModel, contextWindow, expected] of cases) {
 		test(expected.source, async (t) => {
@@ -119,77 +159,10 @@ describe("status and check say of compactionModel", () => {
 				});
 			const pi = await startPi(t, { route, prepare, settings: { compactionModel } });
 			await pi.chat();
-			for (const command of ["status", "check"])
+			for (const command of ["ledger", "check"])
 				assert.match(rowOf(await pi.command(command), "Other model"), expected);
 		});
 	}
-});
-
-describe("check", () => {
-	for (const route of NATIVE_ROUTES) {
-		test(`passes on ${route}, apart from the conversation, and its cost is recorded`, async (t) => {
-			const pi = await startPi(t, { route });
-			const facts = await pi.chat(2);
-			const report = await pi.command("check");
-
-			assert.deepEqual(report.match(/\w+(?= +passed)/g), ["Connect", "Compact", "Replay", "Recall"]);
-			assert.doesNotMatch(report, /s3cret|FACT-|CHECK-|127\.0\.0\.1/);
-			assert.doesNotMatch(pi.emulator.last("native").raw + pi.emulator.last().raw, /FACT-/);
-			const billed = (part) =>
-				pi.branch.reduce((sum, entry) => sum + (entry.kind === "compaction_check" ? part(entry.usage) : 0), 0);
-			const [cost, tokens] = [billed((usage) => usage.cost.total), billed((usage) => usage.totalTokens)];
-			const isSubscription = ROUTES[route].credential.type === "oauth";
-			assert.ok(cost > 0);
-			const shown = rowOf(report, "Cost");
-			if (isSubscription) assert.ok(Math.abs(numberOf(shown.replace(" tokens", "")) / tokens - 1) < 0.005, shown);
-			else assert.equal(shown, `$${cost.toFixed(4)}`);
-			const next = await pi.prompt("recall");
-			assert.equal(pi.session.getLastAssistantText(), `I recall: ${facts.join(" ")}`, next.raw);
-		});
-	}
-
-	const rejectedKey = { status: 401, body: { error: { message: "Incorrect API key: sk-gateway-s3cret" } } };
-	const failures = [
-		["native", { status: 404 }, /Compact +failed: HTTP 404.*\n +To fix it +set another "protocol"/],
-		["native", rejectedKey, /Compact +failed: HTTP 401: Incorrect API key: \[hidden\]\n +To fix it +run \/login/],
-		["native", { respond() {} }, /failed: no answer within.*\n.*raise "requestTimeoutMs"/],
-		["turn", { status: 400 }, /Compact +passed \(\$.*\n +Replay +failed: .*Emulated failure/],
-		["turn", { answer: { text: "No idea." } }, /Recall +failed: the model did not recall/],
-	];
-	for (const [kind, fault, expected] of failures) {
-		test(`reports ${expected.source.slice(0, 40)}`, async (t) => {
-			const pi = await startPi(t, { route: "gateway", settings: { requestTimeoutMs: 1500 } });
-			pi.emulator.fail(kind, fault);
-			assert.match(await pi.command("check"), expected);
-		});
-	}
-
-	test("counts the summary's cost when the checkpoint fails first", async (t) => {
-		const pi = await startPi(t, { route: "gateway" });
-		pi.emulator.fail("native", { status: 404, body: "no such route" });
-		pi.emulator.fail("summary", { hold: until(() => pi.emulator.all("native").length > 0).then(() => sleep(200)) });
-		assert.match(await pi.command("check"), /Compact +failed: HTTP 404/);
-		assert.ok(pi.branch.some(({ kind, usage }) => kind === "compaction_check" && usage.output > 0));
-	});
-
-	test("is cancelled when the session ends", async (t) => {
-		const pi = await startPi(t);
-		pi.emulator.hold("native");
-		const checking = pi.command("check");
-		await until(() => pi.emulator.all("native").length === 1);
-		await pi.runtime.newSession();
-		assert.equal(await checking, undefined);
-		await until(() => pi.emulator.last("native").abandoned);
-	});
-
-	test("names the opt-in under Sign in with ChatGPT, and checks the summary alone", async (t) => {
-		const pi = await startPi(t, { route: "chatgpt", settings: { providers: {} } });
-		assert.match(await pi.command("check"), /Protocol +summary, because .*"context-management".*Recall +passed/s);
-		assert.deepEqual(
-			pi.emulator.exchanges.map(({ kind }) => kind),
-			["turn", "summary"],
-		);
-	});
 });
 
 test("retire moves this branch to its summary for good, and leaves other branches alone", async (t) => {
@@ -205,16 +178,24 @@ test("retire moves this branch to its summary for good, and leaves other branche
 	assertNotices(pi);
 });
 
-test("arguments are completed, and an unknown one gets the usage", async (t) => {
+test("retire on an earlier point of the conversation outlasts a restart", async (t) => {
+	const { pi, facts } = await startCompacted(t, {});
+	await pi.chat(1);
+	await pi.session.navigateTree(pi.compactions[0].id);
+	await pi.command("retire");
+	await pi.restart();
+	assertOnSummary(await pi.prompt(), facts);
+});
+
+test("arguments are completed, help lists them all, and an unknown one gets the usage", async (t) => {
 	const pi = await startPi(t);
+	const names = ["status", "ledger", "check", "search", "show", "settings", "retire", "help"];
 	const { getArgumentCompletions } = pi.session.extensionRunner.getCommand("provider-compaction");
 	const complete = async (prefix) => (await getArgumentCompletions(prefix))?.map((item) => item.value);
-	assert.deepEqual(
-		[await complete(""), await complete("ch"), await complete("x")],
-		[["status", "check", "search", "settings", "retire"], ["check"], undefined],
-	);
+	assert.deepEqual([await complete(""), await complete("ch"), await complete("x")], [names, ["check"], undefined]);
+	assert.deepEqual((await pi.command("help")).match(/(?<=^ {2})\w+/gm), names);
 	assert.match(
 		await pi.command("constructor"),
-		/Usage: \/provider-compaction \[status \| check \| search WORDS \| settings \| retire\]/,
+		/Usage: \/provider-compaction \[status \| ledger \| check \| search WORDS/,
 	);
 });

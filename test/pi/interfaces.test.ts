@@ -51,7 +51,7 @@ describe("print mode", () => {
 		const { home } = await startHome(t);
 		const commands = ["status", "check", "retire"].map((name) => `/provider-compaction ${name}`);
 		const { stderr } = await runPi(home, [...ARGS, "-p", LOOP, ...commands]);
-		assert.match(stderr, /Next request +the checkpoint.*Recall +passed.*The checkpoint is retired/s);
+		assert.match(stderr, /Model has +a checkpoint.*Recall +passed.*The checkpoint is retired/s);
 	});
 
 	for (const route of MAIN_ROUTES) {
@@ -89,10 +89,7 @@ describe("RPC mode", () => {
 		assert.equal(emulator.rejected().length, 1);
 		for (const name of ["status", "check", "retire"])
 			await pi.send("prompt", { message: `/provider-compaction ${name}` });
-		assert.match(
-			pi.notices.join(),
-			/was retired.*Next request +the text summary.*Recall +passed.*no checkpoint in use/s,
-		);
+		assert.match(pi.notices.join(), /was retired.*Model has +a summary.*Recall +passed.*no checkpoint in use/s);
 	});
 
 	test("a prompt sent during a compaction arrives once", async (t) => {
@@ -135,7 +132,7 @@ describe("the terminal", { skip: lacksTmux() }, () => {
 		const { pi, emulator } = await start(t, LOOP);
 		await pi.shows(/history: checkpoint/);
 		await pi.submit("/provider-compaction status");
-		await pi.shows(/Next request +the checkpoint/);
+		await pi.shows(/Model has +a checkpoint/);
 		await pi.submit("/provider-compaction check");
 		await pi.shows(/Recall +passed/);
 

@@ -1,7 +1,6 @@
 import assert from "node:assert/strict";
 import { describe, test } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
-import { inputTokens } from "../support/expect.ts";
 import { assistant, exchange } from "../support/history.ts";
 import { startCompacted, startPi } from "../support/pi.ts";
 import { dollarsIn, ledgerOf, numbersIn, rowOf } from "../support/reports.ts";
@@ -24,7 +23,7 @@ describe("the table", () => {
 		const pi = await startPi(t, { seed });
 		await pi.chat();
 		const cost = (await pi.compact()).usage.cost.total;
-		const report = await pi.command();
+		const report = await pi.command("ledger");
 
 		const rows = ledgerOf(report);
 		assert.deepEqual(rows.slice(0, 3), [
@@ -43,7 +42,7 @@ describe("the table", () => {
 	test("leaves out other branches", async (t) => {
 		const { pi } = await startCompacted(t, {});
 		await pi.session.navigateTree(pi.compactions[0].parentId);
-		assert.deepEqual(ledgerOf(await pi.command()), []);
+		assert.deepEqual(ledgerOf(await pi.command("ledger")), []);
 	});
 
 	test("counts as saved the time that ran in the background", async (t) => {
@@ -56,7 +55,7 @@ describe("the table", () => {
 		await backgroundFinished(pi);
 		await pi.crossThreshold();
 
-		const report = await pi.command();
+		const report = await pi.command("ledger");
 		const { elapsedMs, waitedMs } = pi.compactions[0].details;
 		assert.equal(ledgerOf(report)[0][2], "threshold");
 		assert.deepEqual(
@@ -69,8 +68,8 @@ describe("the table", () => {
 test("every cost is counted once: the rows add up to Pi's total for the session", async (t) => {
 	const pi = await startPi(t);
 	async function assertAddsUp(label) {
-		const report = await pi.command();
-		const turns = dollarsIn(report, "Re-reading")[1];
+		const report = await pi.command("ledger");
+		const turns = pi.branch.reduce((sum, { message }) => sum + (message?.usage?.cost.total ?? 0), 0);
 		const ours = ["Total", "Prepared", "Unused work", "Other costs"].flatMap((name) => dollarsIn(report, name));
 		const shown = ours.reduce((sum, cost) => sum + cost, turns);
 		assert.ok(Math.abs(shown - pi.session.getSessionStats().cost) < 0.0003, report);
@@ -106,21 +105,22 @@ test("a half that finished is unused work, and one that was cut short is of unkn
 
 	const spent = pi.branch.find((entry) => entry.kind === "compaction_unused").usage.cost.total;
 	const expected = `$${spent.toFixed(4)}, and 1 cancelled request of unknown cost`;
-	assert.equal(rowOf(await pi.command(), "Unused work"), expected);
+	assert.equal(rowOf(await pi.command("ledger"), "Unused work"), expected);
 	await pi.restart();
-	assert.equal(rowOf(await pi.command(), "Unused work"), expected);
+	assert.equal(rowOf(await pi.command("ledger"), "Unused work"), expected);
 });
 
 describe("tokens are counted in place of dollars", () => {
 	for (const route of ["codex", "anthropicLogin", "local"]) {
 		test(`on ${route}`, async (t) => {
 			const { pi } = await startCompacted(t, { route });
-			const report = await pi.command();
+			const report = await pi.command("ledger");
 			assert.doesNotMatch(report + (await pi.command("check")), /\$/);
 			const billed = pi.compactions[0].usage;
-			const shown = numbersIn(report, "Total")[1];
-			assert.match(rowOf(report, "Total"), /k tokens$/);
-			assert.ok(Math.abs(shown / (inputTokens({ usage: billed }) + billed.output) - 1) < 0.01, report);
+			const [, cached, fresh] = numbersIn(report, "Total");
+			assert.match(rowOf(report, "Total"), /cached \+ .* fresh tokens$/);
+			assert.ok(Math.abs(cached - billed.cacheRead) <= billed.cacheRead / 100, report);
+			assert.ok(Math.abs(fresh / (billed.input + billed.cacheWrite + billed.output) - 1) < 0.01, report);
 		});
 	}
 
@@ -130,28 +130,11 @@ describe("tokens are counted in place of dollars", () => {
 		await pi.chat();
 		await pi.compact();
 		const paid = pi.compactions[0].usage.cost.total.toFixed(4);
-		assert.match(rowOf(await pi.command(), "Total"), new RegExp(`^2 compactions, \\$${paid} \\+ [\\d.]+k tokens$`));
+		assert.match(
+			rowOf(await pi.command("ledger"), "Total"),
+			new RegExp(`^2 compactions, \\$${paid} \\+ [\\d.]+k cached \\+ [\\d.]+k? fresh tokens$`),
+		);
 	});
-});
-
-describe("the threshold in force", () => {
-	const compactAt = 30_000;
-	const refused = (why) => new RegExp(`^50,000 tokens \\(Pi's\\).*\\n"compactAt" cannot apply, because ${why}`);
-	const cases = {
-		"is Pi's by default": [{}, /^50,000 tokens \(Pi's\)[^\n]*$/],
-		"is compactAt": [{ settings: { compactAt: "50%" } }, /^30,000 tokens \("compactAt"\)[^\n]*$/],
-		"is Pi's below compactAt": [{ settings: { compactAt: "1M" } }, refused("it is not below")],
-		"is Pi's if compactAt is too small": [{ settings: { compactAt: "5%" } }, refused("it leaves no room")],
-		"is Pi's on a local server": [{ route: "local", settings: { compactAt } }, refused("a local server")],
-		"is Pi's when disabled": [{ settings: { compactAt, enabled: false } }, refused("compacting is left to Pi")],
-		"is none without automatic compaction": [
-			{ settings: { compactAt }, pi: { compaction: { enabled: false } } },
-			/^none.*\n"compactAt" cannot apply, because Pi's automatic compaction is off/,
-		],
-	};
-	for (const [name, [options, expected]] of Object.entries(cases)) {
-		test(name, async (t) => assert.match(rowOf(await (await startPi(t, options)).command(), "Threshold"), expected));
-	}
 });
 
 test("a native call that missed its deadline is counted as cancelled", async (t) => {
@@ -159,5 +142,5 @@ test("a native call that missed its deadline is counted as cancelled", async (t)
 	await pi.chat();
 	pi.emulator.hold("native");
 	await pi.compact();
-	assert.match(await pi.command(), /1 cancelled request of unknown cost/);
+	assert.match(await pi.command("ledger"), /1 cancelled request of unknown cost/);
 });

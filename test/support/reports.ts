@@ -1,4 +1,4 @@
-/** The value of a row of `status` or `check`, with the lines that continue it. */
+/** The value of a row of `status`, `ledger` or `check`, with the lines that continue it. */
 export function rowOf(report, label) {
 	return new RegExp(`^ +${label} {2,}(.*(\\n {16}.*)*)`, "m").exec(report)?.[1].replace(/\n +/g, "\n");
 }
