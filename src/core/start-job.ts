@@ -2,20 +2,17 @@ import type { Usage } from "@earendil-works/pi-ai";
 import { kindOf } from "../failure.ts";
 import { modelName } from "../identity/route.ts";
 import { dropsEarlierReasoning } from "../protocols/models.ts";
-import { isLocalServer } from "../protocols/providers.ts";
 import { type Coverage, declined, type Result } from "../storage/result.ts";
 import { inputTokens } from "../tokens.ts";
 import { make, type Outcomes } from "./compaction/make.ts";
 import { gatherSource } from "./gather-source.ts";
-import { lastRequestTime, whyUncached } from "./policy/cache.ts";
+import { isHit, lastRequestTime } from "./policy/cache.ts";
 import { isPromptEdited } from "./policy/hidden.ts";
 import type { Plan } from "./policy/plan.ts";
 import type { Snapshot } from "./policy/snapshot.ts";
 import { RequestGroup } from "./provider/request-group.ts";
 import type { Services } from "./services.ts";
 
-/** A miss can still read the system prompt from the cache. */
-const LEAST_SHARE_OF_A_HIT = 0.5;
 /** The notice about retiring already says that the summary is used. */
 const REFUSED = declined("the provider refused the previous checkpoint", "never");
 
@@ -67,7 +64,7 @@ export function startJob(services: Services, snapshot: Snapshot, plan: Plan, isI
 	const work = make(plan, gatherSource(services, snapshot, plan, requests), requests).then((made): Result => {
 		const native = plan.native.type === "wanted" ? learnFrom(made, plan.native.adapter.id) : plan.native;
 		if (made.summary.status === "rejected") throw made.summary.reason;
-		if (!host.isClosed && missedCache(plan, snapshot, requests.billed("portable"))) {
+		if (!host.isClosed && missedCache(plan, requests.billed("portable"))) {
 			routes.noteCacheMiss(model);
 			host.warn(
 				`The summary missed the prompt cache of ${modelName(model)}, so for a week it is made from a transcript.`,
@@ -89,10 +86,11 @@ function renewsCache({ appender, native, compactionModel }: Plan): boolean {
 	return compactionModel.type === "declined" && (appender !== undefined || native.type === "wanted");
 }
 
-/** Whether the bill of a summary shows that its request, which we expected to be cached, was not. */
-function missedCache(plan: Plan, snapshot: Snapshot, billed: Usage | undefined): boolean {
-	const { model, appender, compactionModel, requestTokens, index } = plan;
-	const wasExpected = appender && compactionModel.type === "declined" && !whyUncached(snapshot, snapshot.steps[index]);
-	if (!billed || !wasExpected || isLocalServer(model) || dropsEarlierReasoning(model)) return false;
-	return inputTokens(billed) >= requestTokens && billed.cacheRead < requestTokens * LEAST_SHARE_OF_A_HIT;
+/** Whether a summary's request missed the cache, although the turn that it repeats had hit it. */
+function missedCache(
+	{ model, appender, compactionModel, turn, requestTokens }: Plan,
+	billed: Usage | undefined,
+): boolean {
+	const wasSent = appender && compactionModel.type === "declined" && billed && inputTokens(billed) >= requestTokens;
+	return Boolean(wasSent) && isHit(turn?.reply.usage) && !dropsEarlierReasoning(model) && !isHit(billed, requestTokens);
 }

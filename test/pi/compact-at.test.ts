@@ -4,6 +4,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { EXTENSION, RpcPi, runPi, startHome, WORK_TOOL } from "../support/cli.ts";
 import { assertKnowsOnce, assertNotices, assertOnCheckpoint, factsOf, inputTokens } from "../support/expect.ts";
 import { startPi } from "../support/pi.ts";
+import { carriesSummary } from "../support/requests.ts";
 import { until } from "../support/until.ts";
 
 const SIZE = 40_000;
@@ -29,22 +30,23 @@ async function readyBelowSize(t, more) {
 }
 
 for (const route of ["openai", "codex", "gateway", "anthropic", "completions"]) {
-	test(`on ${route} a tool loop is compacted at that size, without Pi asking, and goes on`, async (t) => {
+	test(`on ${route} a tool loop is compacted at that size, by Pi's own procedure, and goes on`, async (t) => {
 		const pi = await startPi(t, options({}, { route }));
 		const last = await pi.work(36, 12_000);
 
 		assert.ok(pi.compactions.length >= 2);
 		for (const { tokensBefore, details } of pi.compactions) {
 			assert.ok(tokensBefore >= SIZE, `compacted at ${tokensBefore}`);
-			assert.deepEqual([details.reason, details.waitedMs], ["compactAt", 0]);
+			assert.equal(details.reason, "compactAt");
 		}
-		assert.deepEqual(pi.events, []);
+		assert.equal(pi.events.length, 2 * pi.compactions.length);
+		assert.ok(!pi.statuses.some((status) => status?.startsWith("compacting")), "nobody waited");
 		assert.equal(pi.branch.filter((entry) => entry.message?.role === "toolResult").length, 36);
 		// On Chat Completions, these results are cheaper to summarise from Pi's shortened transcript.
 		if (route !== "completions") assertOnCheckpoint(last, pagesOf(36));
 		assertKnowsOnce(last, ["TASK-1"]);
 		assert.ok(factsOf(last).verbatim.length >= 2);
-		const firstAfter = pi.emulator.all("turn").find(({ lines }) => lines.some(({ role }) => role === "record"));
+		const firstAfter = pi.emulator.all("turn").find((request) => request.hasCheckpoint || carriesSummary(request));
 		assert.ok(firstAfter.tools.includes("recall_history"));
 		assertNotices(pi);
 	});
@@ -69,13 +71,11 @@ test("turns go on past that size while the result is late, and it is applied whe
 	const pi = await startPi(t, options());
 	const release = pi.emulator.hold("native", "summary");
 	assert.ok(inputTokens(await pi.work(18, 12_000)) > SIZE + 10_000);
-	assert.ok(!pi.session.hasExtensionHandlers("turn_end"));
 	release();
 	await until(() => pi.statuses.at(-1) === "compaction ready");
 	await pi.prompt();
 	assertOnCheckpoint(await pi.prompt(), pagesOf(18));
 	assert.equal(halves(pi.emulator).length, 2);
-	assert.ok(!pi.session.hasExtensionHandlers("turn_end"));
 });
 
 test("prompts that are queued when it is applied arrive once", async (t) => {
@@ -91,10 +91,10 @@ test("prompts that are queued when it is applied arrive once", async (t) => {
 	assertOnCheckpoint(last, [...pagesOf(11), "STEERED-1", "FOLLOWING-1"]);
 });
 
-test("it is not applied after a failed turn, so that Pi still recovers from an overflow", async (t) => {
+test("Pi still recovers from an overflow while a result is ready", async (t) => {
 	const pi = await readyBelowSize(t);
 	pi.emulator.fail("turn", { status: 400, body: { error: { message: "Your input exceeds the context window." } } }, 1);
-	assertOnCheckpoint(await pi.prompt("x".repeat(30_000)), pagesOf(11));
+	assertKnowsOnce(await pi.prompt("x".repeat(30_000)), ["TASK-1"]);
 	assert.deepEqual(
 		pi.compactions.map(({ details }) => details.reason),
 		["overflow"],
@@ -129,13 +129,12 @@ describe("another extension's draft at the end of that turn", () => {
 
 for (const [name, more] of Object.entries({
 	"Pi's automatic compaction is off": { pi: { compaction: { enabled: false } } },
-	"pi-compactor names a model": {
-		prepare: (home) => home.write("compaction-policy.json", { models: ["other/other-1"] }),
-	},
+	'"enabled" is false': { settings: { enabled: false } },
+	'"protocol" is "none"': { settings: { protocol: "none" } },
 	"Pi would compact first anyway": { window: 70_000, compactAt: "1M" },
 })) {
 	test(`it does nothing when ${name}`, async (t) => {
-		const pi = await startPi(t, options({ compactAt: more.compactAt ?? SIZE }, more));
+		const pi = await startPi(t, options({ compactAt: more.compactAt ?? SIZE, ...more.settings }, more));
 		await pi.work(14, 12_000);
 		assert.deepEqual([pi.compactions, halves(pi.emulator), pi.notices], [[], [], []]);
 	});
@@ -164,7 +163,8 @@ describe("through the command line", () => {
 			emulator.fail("turn", { hold: until(() => halves(emulator).length === 2).then(() => sleep(300)) });
 			const { stdout, stderr } = await runPi(home, [...ARGS, "--mode", mode, "-p", "[step 0 of 9 size 12000]"]);
 			assertOnCheckpoint(emulator.last(), pagesOf(9));
-			assert.doesNotMatch(stdout + stderr, /compaction_start|provider-compaction: /);
+			assert.equal(stderr, "");
+			assert.equal(stdout.includes("compaction_start"), mode === "json");
 		});
 	}
 
@@ -176,6 +176,6 @@ describe("through the command line", () => {
 		await until(() => pi.events.some((event) => event.statusText === "compaction ready"));
 		await pi.prompt(SECOND);
 		assertOnCheckpoint(emulator.last(), [...pagesOf(11), "TASK-1"]);
-		assert.ok(!pi.events.some((event) => event.type === "compaction_start"));
+		assert.ok(pi.events.some((event) => event.type === "compaction_end" && event.result));
 	});
 });

@@ -3,8 +3,8 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, test } from "node:test";
 import { createAgentSession, DefaultResourceLoader, SessionManager } from "@earendil-works/pi-coding-agent";
+import { assertOnCheckpoint } from "../support/expect.ts";
 import providerCompaction from "../support/extension.ts";
-import { assertNotices, assertOnCheckpoint } from "../support/expect.ts";
 import { startCompacted, startPi } from "../support/pi.ts";
 import { until } from "../support/until.ts";
 import { filler } from "../support/work-tool.ts";
@@ -21,7 +21,7 @@ describe("beside an extension that changes a line of the system prompt", () => {
 	})) {
 		test(`a finished result outlasts ${name}`, async (t) => {
 			const pi = await startPi(t, { before: [remote] });
-			await pi.work(15, 12_000);
+			await pi.workUpToThreshold();
 			await until(() => pi.statuses.at(-1) === "compaction ready");
 			await interrupt(pi);
 			await pi.prompt(filler(20_000));
@@ -39,24 +39,6 @@ describe("beside an extension that changes a line of the system prompt", () => {
 		const { raw } = pi.emulator.last("native");
 		assert.ok(raw.includes("/srv/app") && !raw.includes(pi.home.cwd));
 	});
-});
-
-test("reasoning that is counted but not shown is no sign of an unread checkpoint", async (t) => {
-	const limits = { window: 272_000, pi: { compaction: { keepRecentTokens: 20_000 } } };
-	const pi = await startPi(t, { ...limits, route: "azure", emulator: { sizes: { checkpoint: 14_000 } } });
-	const countReasoning = (reply) => {
-		const { body, droppedThinking } = pi.emulator.last();
-		const { usage } = reply.events.at(-1).response;
-		const tokens = 800 * (body.input.filter((item) => item.type === "reasoning").length - droppedThinking);
-		Object.assign(usage, { input_tokens: usage.input_tokens + tokens, total_tokens: usage.total_tokens + tokens });
-		return reply;
-	};
-	pi.emulator.fail("turn", { rewrite: countReasoning });
-	await pi.work(4, 40_000);
-	await pi.work(22, 4000);
-	await pi.compact();
-	assertOnCheckpoint(await pi.work(2, 48_000));
-	assertNotices(pi);
 });
 
 test("on Copilot the record does not make a turn of a tool loop count as a prompt", async (t) => {

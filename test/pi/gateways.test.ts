@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
 import { describe, test } from "node:test";
+import installed from "../../src/index.ts";
 import { FORMATS, foreignSession } from "../support/foreign-formats.ts";
 import { besidePi, startCompacted, startPi } from "../support/pi.ts";
 import { assertRecalls, carriesSummary, readIn, refusals, sideRequests } from "../support/requests.ts";
@@ -38,20 +39,34 @@ test("on a gateway the summary comes straight after the saved window", async (t)
 	assert.ok(after.content[0].text.includes(pi.compactions[0].summary.slice(0, 40)));
 });
 
-for (const route of ["openai", "codex", "azure"]) {
-	test(`on ${route} the summary follows the checkpoint once usage shows that it is not read`, async (t) => {
-		const pi = await startPi(t, { route, tool, window: 128_000, emulator: { sizes: { checkpoint: 3000 } } });
-		await workAndCompact(pi);
-		for (const request of [await pi.prompt(), await pi.prompt()]) {
-			assert.ok(request.hasCheckpoint && !carriesSummary(request), "a checkpoint that is read goes alone");
-		}
+describe("a vendor's provider whose URL leads to a gateway that drops checkpoints", () => {
+	// As installed, the extension knows only the vendors' real domains.
+	const options = { tool, extension: installed };
 
-		pi.emulator.dropsCheckpoints = true;
-		await pi.prompt();
-		await assertRecalls(pi, STEPS);
-		await assertRecalls(pi, STEPS);
+	for (const route of ["openai", "codex", "azure", "xai", "copilot", "chatgpt", "anthropic", "anthropicLogin"]) {
+		test(`on ${route} loses nothing, from the first turn on`, async (t) => {
+			const { pi } = await besidePi(t, { ...options, route }, async (pi) => {
+				await workAndCompact(pi);
+				pi.emulator.dropsCheckpoints = true;
+				await assertRecalls(pi, STEPS);
+			});
+			assert.ok(carriesSummary(pi.emulator.last()));
+			assert.equal(pi.emulator.last().hasCheckpoint, !route.startsWith("anthropic"));
+			assert.deepEqual(pi.notices, []);
+		});
+	}
+
+	test("is not sent a block of Claude's that was saved earlier, unless the user names the protocol", async (t) => {
+		const pi = await startPi(t, { tool, route: "anthropic" });
+		await workAndCompact(pi);
+		await pi.restart({ extension: installed });
+		assert.ok(!(await pi.prompt()).hasCheckpoint);
+		await pi.restart({
+			between: () => pi.home.write("pi-provider-compaction.json", { protocol: "anthropic-compaction" }),
+		});
+		assert.ok((await pi.prompt()).hasCheckpoint);
 	});
-}
+});
 
 test("off Anthropic's own provider, a block goes only to the model that made it", async (t) => {
 	const prepare = (home) =>

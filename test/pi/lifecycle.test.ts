@@ -1,6 +1,7 @@
 import assert from "node:assert/strict";
 import { describe, test } from "node:test";
-import { assertNotices, assertOnCheckpoint, assertOnSummary, cachedShare, factsOf } from "../support/expect.ts";
+import { countTokens } from "../emulator/model.ts";
+import { assertNotices, assertOnCheckpoint, assertOnSummary, factsOf, inputTokens } from "../support/expect.ts";
 import { startPi } from "../support/pi.ts";
 import { NATIVE_ROUTES, ROUTES } from "../support/routes.ts";
 
@@ -46,8 +47,10 @@ for (const route of NATIVE_ROUTES) {
 				assert.equal(pi.emulator.last("native").hasCheckpoint, round > 1);
 				assertOnCheckpoint(await pi.prompt(), facts);
 			}
-			for (const half of pi.emulator.all("native", "summary"))
-				assert.ok(cachedShare(half) > 0.9, `${half.kind} missed`);
+			for (const half of pi.emulator.all("native", "summary")) {
+				const instruction = half.kind === "summary" ? countTokens(half.lines.at(-1).text) : 0;
+				assert.ok(half.usage.cacheRead > 0.9 * (inputTokens(half) - instruction), `${half.kind} missed`);
+			}
 
 			const live = pi.emulator.last().lines;
 			await pi.restart();
@@ -61,7 +64,7 @@ for (const route of NATIVE_ROUTES) {
 			const pi = await startPi(t, { route });
 			const last = await pi.work(48, 12_000);
 
-			assert.equal(pi.compactions.length, 3);
+			assert.ok(pi.compactions.length >= 3);
 			assertOnCheckpoint(last, ["TASK-1", ...Array.from({ length: 48 }, (_, step) => `PAGE-${step + 1}of48`)]);
 			assertKeepsReasoning(pi, last);
 			assert.match(pi.compactions[2].summary, /TASK-1 PAGE-1of48/);

@@ -173,7 +173,11 @@ test("three failures in a row rest the route until /reload, with one reminder", 
 	pi.emulator.fail("native", { status: 404, body: { detail: "Not Found" } });
 	await compactRepeatedly(pi, 5);
 	assert.equal(pi.emulator.all("native").length, 3);
-	assertNotices(pi, /HTTP 404/, /failed 3 times in a row on azure\/gpt-6.2-sol, and rests until restart or \/reload/);
+	assertNotices(
+		pi,
+		/HTTP 404/,
+		/failed 3 times in a row on azure\/gpt-6.2-sol, and is paused until restart or \/reload/,
+	);
 
 	await pi.runtime.newSession();
 	await pi.use("azure");

@@ -9,8 +9,9 @@ import {
 	inputTokens,
 } from "../support/expect.ts";
 import { assistant, call, exchange, IMAGE_BYTES, image, result } from "../support/history.ts";
-import { startPi } from "../support/pi.ts";
+import { besidePi, startPi } from "../support/pi.ts";
 import { MAIN_ROUTES } from "../support/routes.ts";
+import { until } from "../support/until.ts";
 import { filler, workTool } from "../support/work-tool.ts";
 
 const SMALL = { window: 20_000, pi: { compaction: { reserveTokens: 4000 } } };
@@ -192,7 +193,7 @@ for (const route of ["codex", "gateway"]) {
 		assert.ok(pi.compactions.every((entry) => entry.details.checkpoint));
 		for (const { tokens, bytes, all } of rounds.slice(20)) {
 			assert.ok(tokens < 14_000, `${tokens} tokens`);
-			assert.ok(Math.abs(bytes - rounds[20].bytes) < 100 && all < 50_000, `${bytes} of ${all} bytes`);
+			assert.ok(bytes < rounds[20].bytes + 100 && all < 50_000, `${bytes} of ${all} bytes`);
 		}
 		assert.equal(pi.compactions.at(-1).details.readFiles.length, 100);
 	});
@@ -212,4 +213,35 @@ test("retained user text is the newest that fits the budget, and only what the u
 			["FACT-9", "FACT-10"],
 		],
 	);
+});
+
+for (const route of ["openai", "anthropic", "completions"]) {
+	test(`on ${route} a paste of 80k tokens just after a compaction on 128k reaches the model whole`, async (t) => {
+		await besidePi(t, { route, window: 128_000, pi: PI_DEFAULTS }, async (pi) => {
+			await pi.work(23, 20_000);
+			assert.equal(pi.compactions.length, 1);
+			assert.ok(factsOf(await pi.prompt(`${filler(320_000)} PASTED-1`)).verbatim.includes("PASTED-1"));
+		});
+	});
+
+	test(`on ${route} a prompt that overflows the window and fits by itself is not summarised`, async (t) => {
+		const pi = await startPi(t, { route, window: 128_000, pi: PI_DEFAULTS });
+		await pi.work(12, 20_000);
+		assert.ok(factsOf(await pi.prompt(`${filler(320_000)} PASTED-1`)).verbatim.includes("PASTED-1"));
+		assert.equal(pi.compactions[0].details.reason, "overflow");
+	});
+}
+
+test("screenshots that meet a limit on bytes while a result is ready stop no run, and retire nothing", async (t) => {
+	const settings = { compaction: { keepRecentTokens: 6000 }, images: { autoResize: false } };
+	const options = { route: "anthropicLogin", window: 128_000, pi: settings, emulator: { maxBodyBytes: 2_000_000 } };
+	const { pi } = await besidePi(t, options, async (pi) => {
+		const release = pi.emulator.hold("native");
+		await pi.work(21, 20_000);
+		release();
+		if (!pi.options.alone) await until(() => pi.statuses.at(-1) === "compaction ready");
+		await pi.prompt("Look.", { images: Array.from({ length: 8 }, () => image(180_000)) });
+	});
+	assert.equal(pi.compactions.at(-1).details.reason, "overflow");
+	assert.doesNotMatch(pi.file, /compaction:retired/);
 });

@@ -16,7 +16,7 @@ const halves = (pi) => pi.emulator.all("native", "summary");
 async function nearThreshold(t, { held, ...options } = {}) {
 	const pi = await startPi(t, options);
 	const release = held && pi.emulator.hold("native", "summary");
-	await pi.work(15, 12_000);
+	await pi.workUpToThreshold();
 	await until(() => halves(pi).length === (options.route === "anthropic" ? 1 : 2));
 	if (!held) await until(() => pi.statuses.at(-1) !== "preparing compaction");
 	assert.deepEqual(pi.compactions, []);
@@ -172,7 +172,7 @@ test("a job whose summary failed is not repeated after each turn, and the compac
 	const pi = await startPi(t);
 	pi.emulator.fail("summary", { status: 400 }, 1);
 	pi.emulator.fail("transcript", { status: 400 }, 1);
-	await pi.work(15, 12_000);
+	await pi.workUpToThreshold();
 	await until(() => pi.emulator.all("transcript").length === 1 && pi.statuses.at(-1) !== "preparing compaction");
 	await pi.chat(2);
 	assert.equal(pi.emulator.all("summary").length, 1);
@@ -197,7 +197,7 @@ for (const [name, options] of Object.entries({
 })) {
 	test(`nothing is prepared when ${name}`, async (t) => {
 		const pi = await startPi(t, options);
-		await pi.work(15, 12_000);
+		await pi.workUpToThreshold();
 		await sleep(50);
 		assert.equal(pi.emulator.exchanges.length, 16);
 	});
@@ -231,7 +231,7 @@ test("aborts that catch only the native half are not held against the route", as
 test("an abort while waiting for the native half of a background job saves no result", async (t) => {
 	const pi = await startPi(t);
 	pi.emulator.hold("native");
-	await pi.work(15, 12_000);
+	await pi.workUpToThreshold();
 	const crossing = pi.prompt(filler(20_000));
 	await until(() => pi.session.isCompacting);
 	await sleep(100);

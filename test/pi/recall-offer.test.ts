@@ -8,6 +8,7 @@ import { readIn, refusals } from "../support/requests.ts";
 
 const TOOL = "recall_history";
 const declares = (request) => request.tools.includes(TOOL);
+const isAfter = (request) => request.hasCheckpoint || readIn(request).includes("<history-record>");
 const asking = (request) => `calls: ${JSON.stringify([{ name: TOOL, arguments: request }])}`;
 
 /** A session file that Pi alone could have written. Returns the arguments that open it. */
@@ -27,18 +28,17 @@ for (const route of ["openai", "anthropic", "completions"]) {
 			const pi = await startPi(t, { route });
 			await pi.work(20, 12_000);
 			const turns = pi.emulator.all("turn").filter(({ error }) => !error);
-			const isAfter = (request) => request.hasCheckpoint || readIn(request).includes("<history-record>");
 			assert.deepEqual(turns.map(declares), turns.map(isAfter));
 			assert.deepEqual([declares(turns[0]), declares(turns.at(-1))], [false, true]);
 			for (const { raw } of turns.filter((request) => !isAfter(request))) assert.ok(!raw.includes(TOOL));
 			assert.deepEqual(refusals(pi), []);
 		});
 
-		test("so it is after an entry that compactAt commits, and after an overflow", async (t) => {
+		test("so it is after a compaction at compactAt, and after an overflow", async (t) => {
 			const pi = await startPi(t, { route, settings: { compactAt: 25_000 } });
 			await pi.work(14, 12_000);
-			assert.ok(pi.compactions.length > 0 && pi.events.length === 0, "Pi did not ask for this compaction");
-			assert.ok(declares(pi.emulator.all("turn").find((request) => readIn(request).includes("<history-record>"))));
+			assert.ok(pi.compactions[0].details.reason === "compactAt");
+			assert.ok(declares(pi.emulator.all("turn").find(isAfter)));
 
 			await pi.runtime.newSession();
 			await pi.chat();

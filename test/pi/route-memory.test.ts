@@ -5,7 +5,7 @@ import { describe, test } from "node:test";
 import { startPi } from "../support/pi.ts";
 import { assertRecalls, providerError } from "../support/requests.ts";
 
-const RECORD = "pi-provider-compaction-routes.json";
+const FILE = "pi-provider-compaction-routes.json";
 const DAY_MS = 24 * 3_600_000;
 const NOT_FOUND = { status: 404, body: { detail: "Not Found" } };
 
@@ -42,7 +42,7 @@ describe("a gateway whose endpoint has never worked", () => {
 			assert.match(pi.notices[0], /\/provider-compaction check/);
 			assert.match(pi.notices[0], /"protocol": "summary"/);
 			assert.match(await pi.command("status"), new RegExp(fault.status));
-			assert.doesNotMatch(readFileSync(join(pi.home.agentDir, RECORD), "utf8"), /s3cret|FACT|fox/);
+			assert.doesNotMatch(readFileSync(join(pi.home.agentDir, FILE), "utf8"), /s3cret|FACT|fox/);
 		});
 	}
 
@@ -84,13 +84,13 @@ describe("a gateway whose endpoint has never worked", () => {
 		assert.equal(await uploads(pi), 1);
 	});
 
-	test("leaves no key in the record, also where the address holds one", async (t) => {
+	test("leaves no key in the file, also where the address holds one", async (t) => {
 		const prepare = (home, { url }) =>
 			home.edit("models.json", ({ providers }) =>
 				Object.assign(providers.gateway, { baseUrl: `${url}/gateway/s3cret-path/v1`, headers: { "x-team": "s3cret" } }),
 			);
 		const pi = await withoutEndpoint(t, providerError(404, "No route /gateway/s3cret-path/v1."), { prepare });
-		assert.doesNotMatch(readFileSync(join(pi.home.agentDir, RECORD), "utf8"), /s3cret/);
+		assert.doesNotMatch(readFileSync(join(pi.home.agentDir, FILE), "utf8"), /s3cret/);
 		pi.notices.length = 0;
 	});
 });
@@ -99,7 +99,7 @@ describe("an outage is not remembered", () => {
 	const cases = {
 		"on a gateway that has worked": { route: "gateway", fault: NOT_FOUND, hasWorked: true },
 		"on a gateway that is merely down": { route: "gateway", fault: { status: 503 } },
-		"on a maker's own provider": { route: "azure", fault: NOT_FOUND },
+		"on a vendor's own provider": { route: "azure", fault: NOT_FOUND },
 	};
 	for (const [name, { route, fault, hasWorked }] of Object.entries(cases)) {
 		test(name, async (t) => {
@@ -117,13 +117,13 @@ describe("an outage is not remembered", () => {
 	}
 });
 
-describe("a record that cannot be used costs nothing but the memory", () => {
+describe("a file that cannot be used costs nothing but the memory", () => {
 	const damages = {
-		"cut short": (home) => home.write(RECORD, '{"gateway": {'),
-		"of another shape": (home) => home.write(RECORD, [null, 7]),
-		null: (home) => home.write(RECORD, "null"),
-		"not text": (home) => home.write(RECORD, new Uint8Array([0, 255, 254, 0])),
-		unwritable: (home) => mkdirSync(join(home.agentDir, RECORD, "inside"), { recursive: true }),
+		"cut short": (home) => home.write(FILE, '{"gateway": {'),
+		"of another shape": (home) => home.write(FILE, [null, 7]),
+		null: (home) => home.write(FILE, "null"),
+		"not text": (home) => home.write(FILE, new Uint8Array([0, 255, 254, 0])),
+		unwritable: (home) => mkdirSync(join(home.agentDir, FILE, "inside"), { recursive: true }),
 	};
 	for (const [name, prepare] of Object.entries(damages)) {
 		test(name, async (t) => {
@@ -147,7 +147,7 @@ describe("a pool of accounts that refuses checkpoints on replay", () => {
 		return bought;
 	}
 
-	test("is rested after two refusals in a row, with the remedy", async (t) => {
+	test("is paused after two refusals in a row, with the remedy", async (t) => {
 		const pi = await startPi(t, { route: "gateway" });
 		const bought = [];
 		for (let round = 0; round < 5; round++) bought.push(await buy(pi, true));
@@ -155,7 +155,7 @@ describe("a pool of accounts that refuses checkpoints on replay", () => {
 		assert.equal(pi.notices.filter((notice) => notice.includes("encrypted_content_affinity")).length, 1);
 	});
 
-	test("is not rested by refusals with an accepted checkpoint between them", async (t) => {
+	test("is not paused by refusals with an accepted checkpoint between them", async (t) => {
 		const pi = await startPi(t, { route: "gateway" });
 		for (const isRefused of [true, false, true, false]) assert.equal(await buy(pi, isRefused), 1);
 	});

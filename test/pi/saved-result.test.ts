@@ -16,7 +16,7 @@ const tokensIn = (usages) =>
 async function startReady(t, options) {
 	const pi = await startPi(t, options);
 	await pi.prompt("The password is HIDDEN-1.");
-	await pi.work(15, 12_000);
+	await pi.workUpToThreshold();
 	await until(() => pi.statuses.at(-1) === READY);
 	return pi;
 }
@@ -97,7 +97,7 @@ test("a damaged record is passed over", async (t) => {
 test("a result is not saved on a branch that lacks what it covers", async (t) => {
 	const pi = await startPi(t);
 	const release = pi.emulator.hold("native", "summary");
-	await pi.work(15, 12_000);
+	await pi.workUpToThreshold();
 	await until(() => halves(pi).length === 2);
 	pi.session.sessionManager.branch(pi.branch[4].id);
 	release();
@@ -116,7 +116,7 @@ for (const [name, { emulator, restarts }] of Object.entries({
 			window: 100_000,
 			pi: { compaction: { reserveTokens: 50_000 } },
 		});
-		await pi.work(15, 12_000);
+		await pi.workUpToThreshold();
 		if (restarts) await pi.restart({ alone: false });
 		await pi.prompt();
 		await until(() => pi.statuses.at(-1) === READY);

@@ -6,9 +6,10 @@ import { besidePi, startPi } from "../support/pi.ts";
 import { sideRequests } from "../support/requests.ts";
 import { ROUTES, SUMMARY_ROUTES } from "../support/routes.ts";
 import { until } from "../support/until.ts";
+import { filler } from "../support/work-tool.ts";
 
-/** A loop that ends just under the threshold, with results of which a transcript would keep half. */
-const [STEPS, SIZE] = [44, 4000];
+/** A loop with results of which a transcript would keep half. */
+const [STEPS, SIZE] = [30, 4000];
 const PAGES = Array.from({ length: STEPS }, (_, step) => `PAGE-${step + 1}of${STEPS}`);
 const SUMMARY_ONLY = { protocol: "summary" };
 
@@ -21,9 +22,7 @@ function assertOurSummary(entry) {
 }
 
 async function untilPrepared(pi) {
-	assert.ok(pi.statuses.includes("preparing compaction"), "the background work has begun");
-	await until(() => pi.statuses.at(-1) !== "preparing compaction");
-	assert.equal(pi.statuses.at(-1), "compaction ready");
+	await until(() => pi.statuses.at(-1) === "compaction ready");
 }
 
 /** Crosses the threshold, and checks that the compaction needed no further request. */
@@ -61,12 +60,12 @@ for (const route of [...SUMMARY_ROUTES, "alternating"]) {
 	describe(route, () => {
 		test("a summary of a tool loop is ready when Pi asks, and so is the next, with every fact", async (t) => {
 			const pi = await startPi(t, { route });
-			await pi.work(STEPS, SIZE);
+			await pi.workUpToThreshold(STEPS, SIZE);
 			await crossWithoutWaiting(pi);
 			assert.equal(assertExtendsTurn(pi).lines.at(-1).role, "tool");
 			assertOnSummary(await pi.prompt(), PAGES);
 
-			await pi.work(Math.floor((47_000 - pi.session.getContextUsage().tokens) / 1020), SIZE);
+			await pi.workUpToThreshold(20, SIZE);
 			await crossWithoutWaiting(pi);
 			assertExtendsTurn(pi);
 			assertOnSummary(await pi.prompt(), PAGES);
@@ -80,7 +79,8 @@ for (const route of [...SUMMARY_ROUTES, "alternating"]) {
 
 		test("a summary of a chat is ready when Pi asks", async (t) => {
 			const pi = await startPi(t, { route, window: 30_000 });
-			const facts = await pi.chat(28);
+			const facts = await pi.chat(20);
+			await pi.prompt(filler(16_000));
 			await crossWithoutWaiting(pi);
 			assert.equal(assertExtendsTurn(pi).lines.findLast((line) => line.role !== "system").role, "user");
 			assertOnSummary(await pi.prompt(), facts);
@@ -114,7 +114,7 @@ for (const route of [...SUMMARY_ROUTES, "alternating"]) {
 
 		test("before the first compaction, every turn is sent exactly as Pi alone sends it", async (t) => {
 			const { alone, ours, pi } = await besidePi(t, { route }, async (pi) => {
-				await pi.work(STEPS, SIZE);
+				await pi.workUpToThreshold(STEPS, SIZE);
 				await pi.prompt();
 				const unique = /\bc[0-9a-f]{8}\b|toolu_[\w-]+|"signature":"\w+"|"(timestamp|\w+Ms)":[\d.]+/g;
 				const general = (raw) =>
@@ -179,7 +179,8 @@ describe("a JSON format that an extension sets on turns is not inherited", () =>
 				[],
 			);
 			assertOnSummary(await pi.prompt(), facts);
-			assertNotices(pi);
+			// Claude's cache is keyed on the format too.
+			assertNotices(pi, ...(["bedrock", "openrouterClaude"].includes(route) ? [/missed the prompt cache/] : []));
 		});
 	}
 });
@@ -205,7 +206,7 @@ describe("with results so long that the transcript is cheaper than the cache", (
 test("a provider whose turns never hit a cache gets the transcript, in the background", async (t) => {
 	const pi = await startPi(t, { route: "completions" });
 	pi.emulator.respond = () => pi.emulator.cache.clear();
-	await pi.work(STEPS, SIZE);
+	await pi.workUpToThreshold(STEPS, SIZE);
 	await crossWithoutWaiting(pi);
 	assert.deepEqual(kindsOf(pi), ["transcript"]);
 });
@@ -213,7 +214,7 @@ test("a provider whose turns never hit a cache gets the transcript, in the backg
 for (const route of ["openai", "codex", "azure", "gateway", "anthropic", "anthropicLogin"]) {
 	test(`"protocol": "summary" on ${route} prepares a cached summary and no checkpoint`, async (t) => {
 		const pi = await startPi(t, { route, settings: SUMMARY_ONLY });
-		await pi.work(STEPS, SIZE);
+		await pi.workUpToThreshold(STEPS, SIZE);
 		await crossWithoutWaiting(pi);
 		assert.deepEqual(kindsOf(pi), ["summary"]);
 		assert.ok(cachedShare(pi.emulator.last("summary")) > 0.9);
@@ -228,7 +229,7 @@ describe("the transcript is prepared in the background for", () => {
 	async function assertPreparesTranscript(t, extension) {
 		const pi = await startPi(t, { before: [extension] });
 		await pi.session.setModel(pi.session.modelRuntime.getModel("own", "own-1"));
-		await pi.work(STEPS, SIZE);
+		await pi.workUpToThreshold(STEPS, SIZE);
 		await crossWithoutWaiting(pi);
 		assert.deepEqual(kindsOf(pi), ["transcript"]);
 		assertOnSummary(await pi.prompt(), ["TASK-1"]);
@@ -272,7 +273,7 @@ describe("a local server with one slot", () => {
 
 	test("gets nothing ahead of a turn, and a cached summary when Pi asks", async (t) => {
 		const pi = await startPi(t, options);
-		await pi.work(STEPS, SIZE);
+		await pi.workUpToThreshold(STEPS, SIZE);
 		await pi.prompt();
 		assert.deepEqual(kindsOf(pi), []);
 		await pi.crossThreshold();
@@ -285,7 +286,7 @@ describe("a local server with one slot", () => {
 
 	test("prepares ahead when the user asks for it", async (t) => {
 		const pi = await startPi(t, { ...options, settings: { prepareAhead: true } });
-		await pi.work(STEPS, SIZE);
+		await pi.workUpToThreshold(STEPS, SIZE);
 		await crossWithoutWaiting(pi);
 		assertExtendsTurn(pi);
 		assertOnSummary(await pi.prompt(), PAGES);

@@ -8,7 +8,7 @@ import { Home } from "./home.ts";
 import { until } from "./until.ts";
 
 export const CHECKOUT = join(import.meta.dirname, "..", "..");
-const CLI = join(CHECKOUT, "node_modules", "@earendil-works", "pi-coding-agent", "dist", "bundle", "cli.js");
+export const CLI = join(CHECKOUT, "node_modules", "@earendil-works", "pi-coding-agent", "dist", "bundle", "cli.js");
 export const WORK_TOOL = ["-e", join(import.meta.dirname, "work-tool.ts")];
 export const ENTRY_FILE = join(import.meta.dirname, "extension.ts");
 export const EXTENSION = ["-e", ENTRY_FILE];

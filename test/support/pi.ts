@@ -161,6 +161,24 @@ export class Pi {
 		await this.work(1, 4 * (47_000 - this.session.getContextUsage().tokens));
 	}
 
+	/** A loop whose last result is the first to bring the threshold near, so that what is prepared is not yet due. */
+	async workUpToThreshold(steps = 15, size = 9000) {
+		const reply = this.emulator.respond;
+		const { contextWindow } = this.session.model;
+		const threshold = contextWindow - this.session.settingsManager.getCompactionReserveTokens();
+		this.emulator.respond = (exchange) => {
+			if (
+				exchange.kind !== "turn" ||
+				!exchange.lines.findLast(({ role }) => role !== "system").text.includes(`[step ${steps - 1} of ${steps} `)
+			)
+				return reply?.(exchange);
+			const used = exchange.lines.reduce((sum, { text }) => sum + text.length / 4, 0);
+			const last = Math.round(4 * (threshold - 4000 - used));
+			return { calls: [{ name: "work", arguments: { step: steps, of: steps, size: last } }] };
+		};
+		return this.work(steps, size).finally(() => Object.assign(this.emulator, { respond: reply }));
+	}
+
 	crossThreshold() {
 		return this.prompt(`Note OVER-${++this.#facts}. ${filler(20_000)}`);
 	}

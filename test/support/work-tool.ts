@@ -1,3 +1,4 @@
+import { setImmediate } from "node:timers/promises";
 import { Type } from "typebox";
 
 export function filler(length) {
@@ -18,6 +19,9 @@ export function workTool(sizeOf = (size) => size, format = undefined) {
 			description: "Does one step of the work.",
 			parameters: Type.Object({ step: Type.Number(), of: Type.Number(), size: Type.Number() }),
 			async execute(_id, { step, of, size }) {
+				// As a real tool does, it lets whatever the reply has set off run first.
+				await setImmediate();
+				await setImmediate();
 				const [progress, body] = [`[step ${step} of ${of} size ${size}]`, filler(sizeOf(size))];
 				const text = format?.(progress, body) ?? `${progress} ${body} PAGE-${step}of${of}`;
 				return { content: [{ type: "text", text }], details: {} };

@@ -1,7 +1,8 @@
-import { getPromptCacheTtlMs } from "@earendil-works/pi-ai";
+import { getPromptCacheTtlMs, type Usage } from "@earendil-works/pi-ai";
 import { appenderFor } from "../../protocols/formats.ts";
 import { isLocalServer } from "../../protocols/providers.ts";
 import { isFinishedReply, type Step } from "../../storage/branch.ts";
+import { inputTokens } from "../../tokens.ts";
 import { usageOf } from "./situation.ts";
 import type { Snapshot } from "./snapshot.ts";
 
@@ -14,11 +15,16 @@ export function knownCacheLifetime({ model, route, native }: Snapshot): number |
 	return getPromptCacheTtlMs(model, {}) ?? appender?.cacheLifetimeMs?.(route);
 }
 
+/** A miss can still read the system prompt from the cache, so a hit is one that reads most of the request. */
+export function isHit(usage: Usage | undefined, requestTokens = usage ? inputTokens(usage) : 0): boolean {
+	return usage !== undefined && usage.cacheRead > requestTokens / 2;
+}
+
 /** Why the request that a reply answered would not be read from the cache, if it would not. */
 export function whyUncached(snapshot: Snapshot, reply: Step | undefined): string | undefined {
 	const { model, steps, missesCache } = snapshot;
 	// A local server has a cache, but often does not report it.
-	const hasShownHit = isLocalServer(model) || steps.some((step) => usageOf(step)?.cacheRead);
+	const hasShownHit = isLocalServer(model) || steps.some((step) => isHit(usageOf(step)));
 	if (!hasShownHit) return "this provider has not reported a cache hit";
 	if (missesCache) return "an earlier summary missed this provider's cache";
 	return isWarm(snapshot, reply) ? undefined : "the prompt cache has expired";

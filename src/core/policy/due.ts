@@ -2,12 +2,15 @@ import { stepsOf } from "../../storage/branch.ts";
 import { knownCacheLifetime, lastRequestTime } from "./cache.ts";
 import { awaitsToolResult } from "./cut.ts";
 import { piTail } from "./pi-cut.ts";
-import { addedSince, maxHeadStart, tailBounds, tailFrom } from "./sizes.ts";
+import { addedSince, freeRoom, tailBounds, tailFrom } from "./sizes.ts";
 import type { Job, SlotState, Snapshot } from "./snapshot.ts";
 import { whyStale, whyWrongTail } from "./usable.ts";
 
 /** As it is saved in the entry's details. */
 export type DueReason = "threshold" | "compactAt" | "compactWhenIdle";
+
+/** Of the room that compacting frees. Compacting any earlier would make compactions much more frequent than Pi's. */
+const MOST_ROOM_GIVEN_UP = 0.25;
 
 /** Why Pi should compact now, before its own threshold, if it should. */
 export function whyDue(snapshot: Snapshot, slot: SlotState): DueReason | undefined {
@@ -45,7 +48,6 @@ function isAfterBreak(snapshot: Snapshot, { coverage }: Job): boolean {
 function hasItsTail(snapshot: Snapshot, { coverage }: Job): boolean {
 	const { settings, compactAt, contextTokens, threshold, keepRecentTokens } = snapshot;
 	if (!settings.prepareAhead || compactAt !== undefined || coverage.idleAt !== undefined) return false;
-	// One that was prepared for a `compactAt` that has since been removed is far from the threshold.
-	const isNear = contextTokens >= threshold - maxHeadStart(threshold);
+	const isNear = threshold - contextTokens <= freeRoom(snapshot, keepRecentTokens) * MOST_ROOM_GIVEN_UP;
 	return isNear && tailFrom(snapshot, coverage.firstKeptEntryId) >= keepRecentTokens;
 }
