@@ -1,55 +1,87 @@
 import { getModel } from "@earendil-works/pi-ai/compat";
-import { DEFAULT_COMPACTION_SETTINGS } from "@earendil-works/pi-coding-agent";
-import { inputTokens } from "../src/tokens.ts";
+import { DEFAULT_COMPACTION_SETTINGS, type SessionEntry } from "@earendil-works/pi-coding-agent";
+import type { TokenUsage } from "../src/contract.ts";
+import type { PiModel } from "../src/identity/route.ts";
+import type { Settings } from "../src/settings/settings.ts";
+import { readDetails } from "../src/storage/details.ts";
+import { estimateMessage, inputTokens } from "../src/tokens.ts";
 import { priced } from "../src/usage.ts";
-import { ROUTES } from "../test/support/routes.ts";
 import { SIZES } from "./assumptions.ts";
+import { type Conversation, sum } from "./conversation.ts";
 
-export const sum = (items, part) => items.reduce((total, item) => total + part(item), 0);
-
-/** The route's model in Pi's catalogue, on its own window unless another is given. */
-export function modelOf({ route, window }) {
-	const model = getModel(ROUTES[route].provider, ROUTES[route].model);
-	return { ...model, contextWindow: window ?? model.contextWindow };
+/** One way to play a conversation. */
+export interface Setup {
+	model: PiModel;
+	/** For the times that calls take. */
+	seed: number;
+	settings?: Partial<Settings>;
+	/** Without the extension. */
+	alone?: boolean;
+	/** Moves Pi's threshold, as a user without the extension would. */
+	piCompactsAt?: number;
 }
 
-/** Pi's defaults. `piCompactsAt` moves its threshold, as a user without this extension would. */
-export function piCompactionOf(setup) {
+/** A request that the provider billed. */
+export interface Billed {
+	kind: "turn" | "warm-up" | "native" | "summary" | "transcript";
+	model: string;
+	usage: TokenUsage;
+}
+
+/** Every figure adds up over conversations. */
+export type Account = ReturnType<typeof accountFor>;
+
+/** As a multiple of `keepRecentTokens`. */
+export const SHORT_TAIL = 1.5;
+
+export function piCompactionOf({ model, piCompactsAt }: Setup): { reserveTokens: number; keepRecentTokens: number } {
 	const { reserveTokens, keepRecentTokens } = DEFAULT_COMPACTION_SETTINGS;
-	const reserve = setup.piCompactsAt ? modelOf(setup).contextWindow - setup.piCompactsAt : 0;
+	const reserve = piCompactsAt ? model.contextWindow - piCompactsAt : 0;
 	return { reserveTokens: Math.max(reserveTokens, reserve), keepRecentTokens };
 }
 
 /**
- * What a day cost in time and money, from the requests that the provider billed and the compactions that were saved.
- * The wait is all the time that the day took beyond its own turns and pauses, whatever caused it.
+ * What a conversation cost in time and money. The wait is all the time that it took beyond its own turns and pauses,
+ * whatever caused it.
  */
-export function accountFor(day, setup, { elapsedMs, requests, compactions }) {
-	const model = modelOf(setup);
+export function accountFor(
+	conversation: Conversation,
+	setup: Setup,
+	{ elapsedMs, requests, branch }: { elapsedMs: number; requests: Billed[]; branch: SessionEntry[] },
+) {
+	const { model } = setup;
 	// `compactionModel` sends some requests to another model.
-	const cost = ({ model: id, usage }) => priced(getModel(model.provider, id) ?? model, usage).cost.total;
+	const usageOf = ({ model: id, usage }: Billed) =>
+		priced(getModel(model.provider as never, id as never) ?? model, usage);
+	const cost = (request: Billed): number => usageOf(request).cost.total;
 	const compacting = requests.filter(({ kind }) => kind !== "turn" && kind !== "warm-up");
 	// On Anthropic the native call is also what writes the summary.
 	const summaries = compacting.filter(({ kind }) => kind !== "native" || model.api === "anthropic-messages");
+	const compactions = branch.filter((entry) => entry.type === "compaction");
+	const longestShortTail = piCompactionOf(setup).keepRecentTokens * SHORT_TAIL;
 	return {
-		waitMs: elapsedMs - sum(day, (reply) => reply.idleMs + reply.turnMs),
+		waitMs: elapsedMs - sum(conversation, (reply) => reply.idleMs + reply.turnMs),
 		bill: sum(requests, cost),
 		compactingCost: sum(compacting, cost),
 		summaries: summaries.filter(({ usage }) => usage.output > SIZES.splitTurn).length,
 		summaryCost: sum(summaries, cost),
-		summaryInput: sum(summaries, ({ usage }) => inputTokens(usage)),
+		summaryInput: sum(summaries, (request) => inputTokens(usageOf(request))),
 		summaryCached: sum(summaries, ({ usage }) => usage.cacheRead),
 		compactions: compactions.length,
-		checkpoints: compactions.filter(({ hasCheckpoint }) => hasCheckpoint).length,
-		smallestCompacted: Math.min(Number.MAX_SAFE_INTEGER, ...compactions.map(({ tokensBefore }) => tokensBefore)),
+		checkpoints: compactions.filter(({ details }) => readDetails(details)?.checkpoint).length,
+		afterBreaks: compactions.filter(({ details }) => readDetails(details)?.reason === "compactWhenIdle").length,
+		shortTails: compactions.filter(({ firstKeptEntryId, id }) => {
+			const [from, to] = [firstKeptEntryId, id].map((wanted) => branch.findIndex((entry) => entry.id === wanted));
+			return sum(branch.slice(from, to), conversationTokens) <= longestShortTail;
+		}).length,
 	};
 }
 
-export function addUp(accounts) {
-	const total = (key) => sum(accounts, (account) => account[key]);
-	return {
-		...Object.fromEntries(Object.keys(accounts[0] ?? {}).map((key) => [key, total(key)])),
-		smallestCompacted: Math.min(...accounts.map((account) => account.smallestCompacted)),
-		days: accounts.length,
-	};
+function conversationTokens(entry: SessionEntry): number {
+	return entry.type === "message" && entry.message.role !== "system" ? estimateMessage(entry.message) : 0;
+}
+
+export function addUp(accounts: Account[]): Account {
+	const keys = Object.keys(accounts[0] ?? {}) as (keyof Account)[];
+	return Object.fromEntries(keys.map((key) => [key, sum(accounts, (account) => account[key])])) as Account;
 }

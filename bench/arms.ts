@@ -1,32 +1,32 @@
-import { modelOf } from "./accounts.ts";
+import { getModel } from "@earendil-works/pi-ai/compat";
+import { ROUTES } from "../test/support/routes.ts";
 import { tokens } from "./report.ts";
 
 export const ROUTE_NAMES = {
 	codex: "Codex",
 	openai: "OpenAI key",
-	anthropic: "Anthropic",
+	anthropic: "Claude",
 	completions: "GLM",
 };
 
-/** The ways to run one day, as additions to a setup. */
-export function armsFor(compactAt = undefined) {
-	const arms = { alone: { alone: true }, defaults: {} };
-	if (!compactAt) return arms;
-	return { ...arms, compactAt: { settings: { compactAt } }, aloneAtSize: { alone: true, piCompactsAt: compactAt } };
+/** A route with its model from Pi's catalogue, on the model's own window unless another is given. */
+export function setupOf({ route, window, ...arm }, seed = 0) {
+	const model = getModel(ROUTES[route].provider, ROUTES[route].model);
+	return { route, model: { ...model, contextWindow: window ?? model.contextWindow }, seed, ...arm };
 }
 
-/** Runs `days`, which are keyed by seed, in each arm. Returns each arm's accounts, in the order of the days. */
-export async function compare(run, days, { route, window, compactAt }, arms = armsFor(compactAt)) {
-	const runArm = (arm) => Promise.all([...days].map(([seed, day]) => run(day, { route, window, seed, ...arm })));
-	return Object.fromEntries(
-		await Promise.all(Object.entries(arms).map(async ([name, arm]) => [name, await runArm(arm)])),
-	);
+/** Plays conversations with and without the extension, and returns the accounts in their order. */
+export async function besidePi(play, conversations, { settings, ...row }) {
+	const playAll = (arm) => Promise.all(conversations.map((one, seed) => play(one, setupOf({ ...row, ...arm }, seed))));
+	const [alone, ours] = await Promise.all([playAll({ alone: true }), playAll({ settings })]);
+	return { alone, ours };
 }
 
-export function daysFrom(seeds, draw) {
-	return new Map(seeds.map((seed) => [seed, draw(seed)]));
+export function labelOf(row) {
+	return `${ROUTE_NAMES[row.route]}, ${tokens(setupOf(row).model.contextWindow)}`;
 }
 
-export function labelOf(setup) {
-	return `${ROUTE_NAMES[setup.route]}, ${tokens(modelOf(setup).contextWindow)}`;
+export function settingsLabel(settings = {}) {
+	const parts = Object.entries(settings).map(([key, value]) => `\`"${key}": ${JSON.stringify(value)}\``);
+	return parts.join(", ") || "Defaults";
 }

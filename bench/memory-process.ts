@@ -28,7 +28,7 @@ const pi = await Pi.start({
 	seed,
 	window: contextTokens * 2 + 100_000,
 	pi: { compaction: { keepRecentTokens: 20_000 } },
-	emulator: { forgetBodies: true, sizes: SIZES },
+	emulator: { forgetBodies: true, sizes: { summary: SIZES.piSummary, checkpoint: SIZES.checkpoint } },
 });
 
 async function bytesAfterTurns() {

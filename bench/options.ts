@@ -3,34 +3,29 @@ import { parseArgs } from "node:util";
 import { DEFAULT_COMPACTION_SETTINGS } from "@earendil-works/pi-coding-agent";
 import { compactAtTokens, leastCompactAt } from "../src/settings/compact-at.ts";
 import { ROUTE_NAMES } from "./arms.ts";
+import { BadInput } from "./bad-input.ts";
+import { BUNDLED_PACES } from "./paces.ts";
 
-/** A mistake in the command or in its file, which is shown without a stack. */
-export class BadInput extends Error {}
-
-const MAX_SEEDS = 1000;
-const SESSION_ONLY = ["route", "window", "compact-at"];
+const SESSION_ONLY = ["route", "window", "compact-at", "compact-when-idle"];
 const FLAGS = {
 	help: { type: "boolean", short: "h" },
-	seeds: { type: "string", default: "1-20" },
+	paces: { type: "string" },
 	"every-row": { type: "boolean" },
 	session: { type: "string" },
 	route: { type: "string" },
 	window: { type: "string" },
 	"compact-at": { type: "string" },
+	"compact-when-idle": { type: "string" },
 };
 
 export function usage(parts) {
-	return `npm run bench -- [${parts.join("] [")}] [--seeds 1-20] [--every-row]
-npm run bench -- --session FILE [--route ${Object.keys(ROUTE_NAMES).join("|")}] [--window 272k] [--compact-at 200k]`;
+	return `npm run bench -- [${parts.join("] [")}] [--paces FILE] [--every-row]
+npm run bench -- --session FILE [--route ${Object.keys(ROUTE_NAMES).join("|")}] [--window 272k] [--compact-at 200k] [--compact-when-idle 150k]`;
 }
 
-function readSeeds(text) {
-	const [, first, last = first] = /^(\d+)(?:-(\d+))?$/.exec(text) ?? [];
-	const length = last - first + 1;
-	if (!(length >= 1 && length <= MAX_SEEDS)) {
-		throw new BadInput(`--seeds takes a number, or a range of up to ${MAX_SEEDS} such as 1-20, not "${text}".`);
-	}
-	return Array.from({ length }, (_, index) => Number(first) + index);
+/** npm runs a script in the package's folder, and says where the user was. */
+function readPath(text) {
+	return text === undefined ? undefined : resolve(process.env.INIT_CWD ?? "", text);
 }
 
 function readSize(flag, text) {
@@ -58,17 +53,19 @@ export function readOptions(args, parts) {
 	const hasSession = values.session !== undefined;
 	const stray = SESSION_ONLY.find((flag) => flag in values);
 	if (stray && !hasSession) throw new BadInput(`--${stray} needs --session.`);
-	if (hasSession && positionals.length > 0) throw new BadInput(`--session runs alone, without "${positionals[0]}".`);
+	const other = "paces" in values ? "--paces" : positionals[0];
+	if (hasSession && other) throw new BadInput(`--session runs alone, without "${other}".`);
+	const usualParts = "paces" in values ? ["pace"] : parts;
 	const routes = Object.keys(ROUTE_NAMES);
 	return {
 		help: values.help,
-		parts: positionals.length > 0 ? positionals.map((part) => checkChoice("part", part, parts)) : parts,
-		seeds: readSeeds(values.seeds),
+		parts: positionals.length > 0 ? positionals.map((part) => checkChoice("part", part, parts)) : usualParts,
+		paces: readPath(values.paces) ?? BUNDLED_PACES,
 		everyRow: values["every-row"],
-		// npm runs a script in the package's folder, and says where the user was.
-		session: hasSession ? resolve(process.env.INIT_CWD ?? "", values.session) : undefined,
+		session: readPath(values.session),
 		routes: values.route === undefined ? routes : [checkChoice("route", values.route, routes)],
 		window: values.window === undefined ? undefined : readSize("window", values.window),
 		compactAt: readSize("compact-at", values["compact-at"] ?? "200k"),
+		compactWhenIdle: readSize("compact-when-idle", values["compact-when-idle"] ?? "150k"),
 	};
 }

@@ -1,114 +1,95 @@
-/** The headline: days at the measured pace, simulated over many seeds, and a few of them through the real Pi. */
-import { addUp, modelOf } from "./accounts.ts";
-import { armsFor, compare, daysFrom, labelOf, ROUTE_NAMES } from "./arms.ts";
-import { drawDay } from "./day.ts";
-import { throughPi } from "./processes.ts";
-import { dollars, ratio, seconds, table, tokens, verdict } from "./report.ts";
-import { simulate } from "./simulate.ts";
+/** The headline: real conversations, simulated. */
+import { addUp } from "./accounts.ts";
+import { besidePi, labelOf, settingsLabel } from "./arms.ts";
+import { dollars, median, percent, ratio, seconds, table, verdict } from "./report.ts";
+import { simulate } from "./simulation/simulate.ts";
 
-const LONG_DAY = 450_000;
-const SEEDS_THROUGH_PI = 3;
+const LARGE_WINDOW = { maxWait: 1 / 50, maxCompactions: 1.25, leastShortTails: 0.9 };
+const SMALL_WINDOW = { window: 128_000, maxWait: 1 / 7 };
+const AT = { compactAt: "200k" };
+const IDLE = { compactWhenIdle: "150k" };
 
-const DEFAULTS = Object.keys(ROUTE_NAMES).flatMap((route) => {
-	const windows = new Set([modelOf({ route }).contextWindow, 272_000, 200_000, 128_000]);
-	return [...windows].map((window) => ({ route, window }));
-});
-const COMPACT_AT = [
-	{ route: "codex", compactAt: 200_000, maxBill: 0.5 },
-	{ route: "completions", compactAt: 200_000, maxBill: 0.5 },
-	{ route: "anthropic", compactAt: 200_000, maxBill: 0.56 },
-	{ route: "anthropic", compactAt: 150_000, maxBill: 0.5 },
-].map((setup) => ({ ...setup, dayTokens: LONG_DAY }));
-/** Each kind of compaction, and `compactAt` on a day just long enough for it. Every row would take far longer. */
-const SAMPLE = [
-	{ route: "codex", window: 272_000 },
-	{ route: "anthropic", window: 128_000 },
-	{ route: "completions", window: 128_000 },
-	{ route: "codex", compactAt: 200_000, dayTokens: 280_000 },
+/** An OpenAI key has Codex's prices and cache. On 500k and 1M windows these conversations hardly ever compact. */
+export const DEFAULTS = [
+	{ route: "anthropic", window: 272_000, ...LARGE_WINDOW, maxBill: 1 },
+	{ route: "anthropic", window: 200_000, ...LARGE_WINDOW, maxBill: 1 },
+	{ route: "anthropic", ...SMALL_WINDOW, maxBill: 1.03 },
+	{ route: "completions", window: 272_000, ...LARGE_WINDOW, maxBill: 1 },
+	{ route: "completions", window: 200_000, ...LARGE_WINDOW, maxBill: 1 },
+	{ route: "completions", ...SMALL_WINDOW, maxBill: 1.03 },
+	{ route: "codex", window: 272_000, ...LARGE_WINDOW, maxBill: 1.04 },
+	{ route: "codex", window: 200_000, ...LARGE_WINDOW },
+	{ route: "codex", ...SMALL_WINDOW, maxBill: 1.25 },
+];
+export const SOONER = [
+	{ route: "anthropic", settings: AT, maxBill: 0.81 },
+	{ route: "anthropic", settings: IDLE, maxBill: 0.85 },
+	{ route: "anthropic", settings: { ...AT, ...IDLE }, maxBill: 0.78 },
+	{ route: "completions", settings: AT, maxBill: 0.72 },
+	{ route: "codex", settings: AT, maxBill: 0.72 },
+	{ route: "codex", settings: IDLE },
 ];
 
-const daysFor = (seeds, { dayTokens }) => daysFrom(seeds, (seed) => drawDay(seed, dayTokens));
+const simulateAll = (conversations, { route, window, settings }) =>
+	besidePi(simulate, conversations, { route, window, settings });
+const billsOf = ({ alone, ours }) => ours.map(({ bill }, index) => bill / alone[index].bill);
 
-function defaultTargets({ window }, { checkpoints }) {
-	if (window >= 200_000) return { maxWait: 1 / 30, maxBill: 1.06 };
-	return { maxWait: 1 / 10, maxBill: checkpoints > 0 ? 1.2 : 1.06 };
-}
-
-async function defaultsRow(seeds, setup) {
-	const runs = await compare(simulate, daysFor(seeds, setup), setup);
-	const everyDay = ratio(addUp(runs.defaults).bill, addUp(runs.alone).bill, 3);
-	const piCompacts = (_, day) => runs.alone[day].compactions > 0;
-	const [alone, ours] = [runs.alone, runs.defaults].map((days) => addUp(days.filter(piCompacts)));
-	if (alone.days === 0) return [labelOf(setup), 0, "-", "-", "-", everyDay, "-"];
-	const { maxWait, maxBill } = defaultTargets(setup, ours);
+async function defaultsRow(conversations, row) {
+	const runs = await simulateAll(conversations, row);
+	const overAll = [ratio(addUp(runs.ours).bill, addUp(runs.alone).bill, 3), median(billsOf(runs)).toFixed(3)];
+	const piCompacts = (_, index) => runs.alone[index].compactions > 0;
+	const count = runs.alone.filter(piCompacts).length;
+	if (count === 0) return [labelOf(row), 0, "-", "-", "-", "-", "-", ...overAll, "-"];
+	const [alone, ours] = [runs.alone, runs.ours].map((accounts) => addUp(accounts.filter(piCompacts)));
+	const { maxWait, maxBill = Infinity, maxCompactions = Infinity, leastShortTails = 0 } = row;
 	return [
-		labelOf(setup),
-		alone.days,
-		`${seconds(alone.waitMs / alone.days)}, ${dollars(alone.bill / alone.days)}`,
+		labelOf(row),
+		count,
 		ratio(ours.waitMs, alone.waitMs, 3),
 		ratio(ours.bill, alone.bill, 3),
-		everyDay,
-		verdict({ wait: ours.waitMs <= maxWait * alone.waitMs, bill: ours.bill <= maxBill * alone.bill }),
-	];
-}
-
-async function compactAtRow(seeds, setup) {
-	const runs = await compare(simulate, daysFor(seeds, setup), setup);
-	const [alone, defaults, ours, atSize] = [runs.alone, runs.defaults, runs.compactAt, runs.aloneAtSize].map(addUp);
-	const cell = (arm) => `${ratio(arm.bill, alone.bill, 3)}, ${seconds(arm.waitMs / arm.days)}`;
-	return [
-		labelOf(setup),
-		tokens(setup.compactAt),
-		`${dollars(alone.bill / alone.days)}, ${seconds(alone.waitMs / alone.days)}`,
-		...[defaults, ours, atSize].map(cell),
+		`${ours.compactions} (${alone.compactions})`,
+		ours.checkpoints,
+		percent(ours.shortTails, ours.compactions),
+		...overAll,
 		verdict({
-			wait: ours.waitMs === 0,
-			bill: ours.bill <= setup.maxBill * alone.bill,
-			size: ours.smallestCompacted >= setup.compactAt,
+			wait: ours.waitMs <= maxWait * alone.waitMs,
+			bill: ours.bill <= maxBill * alone.bill,
+			compactions: ours.compactions <= maxCompactions * alone.compactions,
+			tails: ours.shortTails >= leastShortTails * ours.compactions,
 		}),
 	];
 }
 
-export async function paceReport({ seeds }) {
-	const rows = (setups, row) => Promise.all(setups.map((setup) => row(seeds, setup)));
+async function soonerRow(conversations, row) {
+	const runs = await simulateAll(conversations, row);
+	const [alone, ours, bills] = [addUp(runs.alone), addUp(runs.ours), billsOf(runs)];
 	return [
-		table(
-			`Default settings, simulated over ${seeds.length} days`,
-			["Route, window", "Days on which Pi compacts", "Pi alone, a day", "Wait", "Bill", "Bill, all days", "Target"],
-			await rows(DEFAULTS, defaultsRow),
-		),
-		table(
-			`Bill and wait a day with \`compactAt\`, simulated over ${seeds.length} days of ${tokens(LONG_DAY)} tokens`,
-			["Route, window", "Size", "Pi alone", "Defaults", "`compactAt`", "Pi alone at that size", "Target"],
-			await rows(COMPACT_AT, compactAtRow),
-		),
-	].join("\n");
-}
-
-async function agreementRow(seeds, setup) {
-	const { alone, defaults, compactAt } = armsFor(setup.compactAt);
-	const measure = async (run) => {
-		const runs = await compare(run, daysFor(seeds, setup), setup, { alone, ours: compactAt ?? defaults });
-		return [addUp(runs.alone), addUp(runs.ours)];
-	};
-	const both = await Promise.all([throughPi, simulate].map(measure));
-	const cell = (show) => both.map(([alone, ours]) => show(alone, ours)).join(" / ");
-	return [
-		labelOf(setup) +
-			(setup.compactAt ? `, \`compactAt\` ${tokens(setup.compactAt)}, days of ${tokens(setup.dayTokens)}` : ""),
-		cell((alone) => dollars(alone.bill)),
-		cell((alone, ours) => ratio(ours.bill, alone.bill, 3)),
-		cell((alone) => seconds(alone.waitMs)),
-		cell((_, ours) => seconds(ours.waitMs)),
-		cell((_, ours) => ours.compactions),
+		labelOf(row),
+		settingsLabel(row.settings),
+		dollars(alone.bill),
+		`${seconds(ours.waitMs)} (${seconds(alone.waitMs)})`,
+		ratio(ours.bill, alone.bill, 3),
+		[Math.min(...bills), median(bills), Math.max(...bills)].map((bill) => bill.toFixed(2)).join(", "),
+		`${ours.compactions} (${alone.compactions})`,
+		row.maxBill ? verdict({ wait: ours.waitMs === 0, bill: ours.bill <= row.maxBill * alone.bill }) : "-",
 	];
 }
 
-export async function agreementReport({ seeds, everyRow }) {
-	const few = seeds.slice(0, SEEDS_THROUGH_PI);
-	return table(
-		`The real Pi / the simulation, summed over seeds ${few.join(", ")}`,
-		["Route, window", "Pi's bill", "Our bill", "Pi's wait", "Our wait", "Our compactions"],
-		await Promise.all((everyRow ? [...DEFAULTS, ...COMPACT_AT] : SAMPLE).map((setup) => agreementRow(few, setup))),
-	);
+export async function paceReport({ conversations }) {
+	const rows = (setups, toRow) => Array.fromAsync(setups, (row) => toRow(conversations, row));
+	const totals = `totals over ${conversations.length} conversations, simulated`;
+	const wherePiCompacts = ["Pi compacts in", "Wait", "Bill", "Compactions (Pi's)", "With a checkpoint", "Short tails"];
+	const bills = ["Bill", "Lowest, median, highest"];
+	return [
+		table(
+			`Default settings: ${totals}`,
+			["Model, window", ...wherePiCompacts, "Bill of all", "Median bill", "Target"],
+			await rows(DEFAULTS, defaultsRow),
+		),
+		table(
+			`Compacting sooner: ${totals}`,
+			["Model, window", "Settings", "Pi's bill", "Wait (Pi's)", ...bills, "Compactions (Pi's)", "Target"],
+			await rows(SOONER, soonerRow),
+		),
+	].join("\n");
 }

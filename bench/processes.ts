@@ -25,8 +25,10 @@ export async function inProcess(script, input) {
 
 export class ReplayFailed extends Error {}
 
-export async function throughPi(day, setup) {
-	const account = await inProcess("replay-process.ts", { day, setup });
-	if (account.failure) throw new ReplayFailed(`The replay of ${JSON.stringify(setup)} stopped: ${account.failure}`);
+export async function throughPi(conversation, setup) {
+	const account = await inProcess("replay-process.ts", { conversation, setup });
+	const { route, alone } = setup;
+	if (account.failure)
+		throw new ReplayFailed(`A replay on ${route}${alone ? ", with Pi alone," : ""} stopped: ${account.failure}`);
 	return account;
 }

@@ -1,7 +1,7 @@
 import { json } from "node:stream/consumers";
 import { replay } from "./replay.ts";
 
-const { day, setup } = await json(process.stdin);
-const outcome = await replay(day, setup).catch((error) => ({ failure: error.message }));
+const { conversation, setup } = await json(process.stdin);
+const outcome = await replay(conversation, setup).catch((error) => ({ failure: error.message }));
 console.log(JSON.stringify(outcome));
 process.exit();

@@ -1,5 +1,4 @@
-/** Reads a Pi session file as a day. Only numbers leave this module. */
-import { readFileSync } from "node:fs";
+/** Reads a Pi session file as a conversation. Only numbers leave this module. */
 import {
 	calculateContextTokens,
 	estimateTokens,
@@ -8,22 +7,15 @@ import {
 	SessionManager,
 	sessionEntryToContextMessages,
 } from "@earendil-works/pi-coding-agent";
-import { sum } from "./accounts.ts";
 import { writingMs } from "./assumptions.ts";
-import { SHORTEST_TIMER_MS } from "./clock.ts";
-import { BadInput } from "./options.ts";
+import { BadInput, readInput } from "./bad-input.ts";
+import { splitGap, sum } from "./conversation.ts";
 
 const positive = (value) => (Number.isFinite(value) && value > 0 ? value : undefined);
 
 /** The file is only read. `SessionManager.open` would repair and migrate it in place. */
 function readBranch(path) {
-	let text: string;
-	try {
-		text = readFileSync(path, "utf8");
-	} catch (error) {
-		throw new BadInput(`Cannot read ${path} (${error.code}).`);
-	}
-	const entries = parseSessionEntries(text).filter((entry) => typeof entry?.type === "string");
+	const entries = parseSessionEntries(readInput(path)).filter((entry) => typeof entry?.type === "string");
 	if (entries[0]?.type !== "session") {
 		throw new BadInput(`${path} is not a Pi session file. Pi keeps them in ~/.pi/agent/sessions, as .jsonl files.`);
 	}
@@ -55,16 +47,13 @@ function sizeReply(message, inputs, previous) {
 	return { prompt: results.length > 0 ? 0 : input, results: results.map((size) => Math.round(size * scale)), output };
 }
 
-function timeReply(entry, output, previousAt) {
+function timeEntry(entry, output, previousAt) {
 	const at = Date.parse(entry.timestamp);
-	const gapMs = positive(at - previousAt) ?? 0;
-	const recordedMs = positive(at - entry.message.timestamp) ?? writingMs(output);
-	const turnMs = Math.max(SHORTEST_TIMER_MS, Math.round(Math.min(gapMs, recordedMs)));
-	return { idleMs: Math.max(0, gapMs - turnMs), turnMs };
+	return splitGap(positive(at - previousAt) ?? 0, positive(at - entry.message.timestamp) ?? writingMs(output));
 }
 
 function repliesOf(branch) {
-	const day = [];
+	const replies = [];
 	let inputs = [];
 	let previous: object | undefined;
 	let previousAt = Date.parse(branch[0]?.timestamp);
@@ -75,24 +64,24 @@ function repliesOf(branch) {
 			[previous, previousAt] = [undefined, Date.parse(entry.timestamp)];
 		} else if (message?.role !== "assistant") {
 			const added = sessionEntryToContextMessages(entry).filter(({ role }) => role !== "system");
-			inputs.push(...added.filter(({ role }) => day.length > 0 || role !== "toolResult"));
+			inputs.push(...added.filter(({ role }) => replies.length > 0 || role !== "toolResult"));
 		} else if (message.stopReason !== "error" && message.stopReason !== "aborted") {
 			const size = sizeReply(message, inputs, previous);
-			day.push({ ...size, ...timeReply(entry, size.output, previousAt) });
+			replies.push({ ...size, ...timeEntry(entry, size.output, previousAt) });
 			[inputs, previous, previousAt] = [[], message, Date.parse(entry.timestamp)];
 		}
 	}
-	return day;
+	return replies;
 }
 
 /** The branch that Pi would resume, from its first message, whatever has been compacted since. */
-export function readDay(path) {
-	let day: object[];
+export function readSession(path) {
+	let replies: object[];
 	try {
-		day = repliesOf(readBranch(path));
+		replies = repliesOf(readBranch(path));
 	} catch (error) {
 		throw error instanceof BadInput ? error : new BadInput(`${path} is damaged: an entry is not in Pi's format.`);
 	}
-	if (day.length === 0) throw new BadInput(`${path} has no finished reply to replay.`);
-	return day;
+	if (replies.length === 0) throw new BadInput(`${path} has no finished reply to replay.`);
+	return replies;
 }

@@ -1,27 +1,26 @@
-/** What the settings that trade time against money do to one day, through the real Pi. */
-import { compare, daysFrom } from "./arms.ts";
-import { drawDay } from "./day.ts";
+/** What the settings that trade time against money do, through the real Pi. */
+import { addUp } from "./accounts.ts";
+import { settingsLabel, setupOf } from "./arms.ts";
+import { ofMiddleSize } from "./conversation.ts";
 import { throughPi } from "./processes.ts";
 import { ratio, table } from "./report.ts";
 
 const SETTINGS = [{}, { prepareAhead: false }, { protocol: "summary" }, { compactionModel: "gpt-6-luna" }];
 
-const nameOf = (settings) => (settings === SETTINGS[0] ? "Defaults" : `\`${JSON.stringify(settings)}\``);
-
-export async function settingsReport({ seeds: [seed] }) {
-	const arms = {
-		alone: { alone: true },
-		...Object.fromEntries(SETTINGS.map((settings) => [nameOf(settings), { settings }])),
+export async function settingsReport({ conversations }) {
+	const few = ofMiddleSize(conversations, 3);
+	const play = async (arm) => {
+		const setup = (seed) => setupOf({ route: "codex", window: 128_000, ...arm }, seed);
+		return addUp(await Promise.all(few.map((conversation, seed) => throughPi(conversation, setup(seed)))));
 	};
-	const {
-		alone: [alone],
-		...runs
-	} = await compare(throughPi, daysFrom([seed], drawDay), { route: "codex", window: 128_000 }, arms);
+	const [alone, ...runs] = await Promise.all(
+		[{ alone: true }, ...SETTINGS.map((settings) => ({ settings }))].map(play),
+	);
 	return table(
-		`Other settings on Codex at 128k, through the real Pi, seed ${seed}`,
+		`Other settings on Codex at 128k: ${few.length} conversations of median size, through the real Pi`,
 		["Settings", "Wait", "Cost of compacting", "Bill"],
-		Object.entries(runs).map(([name, [ours]]) => [
-			name,
+		runs.map((ours, index) => [
+			settingsLabel(SETTINGS[index]),
 			...["waitMs", "compactingCost", "bill"].map((key) => ratio(ours[key], alone[key])),
 		]),
 	);
