@@ -1,3 +1,5 @@
+import { CHARACTERS_PER_TOKEN } from "../tokens.ts";
+
 /** What is asked of one summary. */
 export interface SummaryOptions {
 	/** The size to aim for. */
@@ -37,21 +39,26 @@ Every rule, correction and preference from the user.
 Each piece of work, in order: what was asked, what was changed where (from what, to what), what went wrong, its cause \
 and its fix, and whether it was verified. Mark finished work as finished.
 ## Key Decisions
-Each with its reason, and what was rejected or tried in vain. Include plans that were agreed, with their names and layout.
+Each with its reason, and what was proposed, rejected or tried in vain. Include the points of every plan and review, \
+with their names and layout.
 ## Next Steps
 Every open item, in order. Then your own findings and suspicions that are not confirmed yet, marked as unconfirmed.
 ## Critical Context
-What was learned from tool results, file by file: the names, signatures, values and behaviour that further work may \
-need. Then the commands and scripts in use, and their last results.`;
+Go through the tool results from first to last, and note what each one taught. For a file that was read or written: \
+its functions, defaults, limits, messages and behaviour. For a search: what was found, and where. For a command or a \
+test: its outcome, with the names and numbers in any error. For another agent's report: each of its findings.`;
 
 /** The message that asks a model to summarise the conversation that it has just been sent. */
 export function summaryInstruction({ tokens, isAwaited, previousSummary, instructions }: SummaryOptions): string {
-	const size = (Math.ceil(tokens / 100) * 100).toLocaleString("en-US");
+	const size = (perToken: number): string => (Math.ceil(tokens / 100) * 100 * perToken).toLocaleString("en-US");
 	return [
 		PURPOSE,
-		`${isAwaited ? "The user is" : "Nobody is"} waiting for this reply. Use about ${size} tokens, and spend them on ` +
-			"facts: terse notes, no filler, every name, path, command, number and error message exact. Give the early parts " +
-			"of the conversation as much care as the late ones. Reply with the summary alone, under these headings, in English:",
+		// Given tokens alone, a model stops at about two thirds of them.
+		`${isAwaited ? "The user is" : "Nobody is"} waiting for this reply. Use about ${size(1)} tokens, which is ` +
+			`${size(CHARACTERS_PER_TOKEN)} characters. Fill that room, since whatever you leave out is lost, and give about half ` +
+			"of it to the last section. Spend it on facts: terse notes, no filler, every name, path, command, number and " +
+			"error message exact. Give the early parts of the conversation as much care as the late ones. Reply with the " +
+			"summary alone, under these headings, in English:",
 		FORMAT,
 		previousSummary &&
 			`This is the earlier summary, of what came before:\n<previous-summary>\n${previousSummary}\n</previous-summary>`,

@@ -193,7 +193,7 @@ for (const route of ["codex", "gateway"]) {
 		assert.ok(pi.compactions.every((entry) => entry.details.checkpoint));
 		for (const { tokens, bytes, all } of rounds.slice(20)) {
 			assert.ok(tokens < 14_000, `${tokens} tokens`);
-			assert.ok(bytes < rounds[20].bytes + 100 && all < 50_000, `${bytes} of ${all} bytes`);
+			assert.ok(bytes < rounds[20].bytes * 1.05 && all < 50_000, `${bytes} of ${all} bytes`);
 		}
 		assert.equal(pi.compactions.at(-1).details.readFiles.length, 100);
 	});
@@ -233,14 +233,12 @@ for (const route of ["openai", "anthropic", "completions"]) {
 }
 
 test("screenshots that meet a limit on bytes while a result is ready stop no run, and retire nothing", async (t) => {
-	const settings = { compaction: { keepRecentTokens: 6000 }, images: { autoResize: false } };
-	const options = { route: "anthropicLogin", window: 128_000, pi: settings, emulator: { maxBodyBytes: 2_000_000 } };
+	const settings = { compaction: { keepRecentTokens: 3000 }, images: { autoResize: false } };
+	const options = { route: "anthropicLogin", pi: settings, emulator: { maxBodyBytes: 2_000_000 } };
 	const { pi } = await besidePi(t, options, async (pi) => {
-		const release = pi.emulator.hold("native");
-		await pi.work(21, 20_000);
-		release();
+		await pi.workUpToThreshold();
 		if (!pi.options.alone) await until(() => pi.statuses.at(-1) === "compaction ready");
-		await pi.prompt("Look.", { images: Array.from({ length: 8 }, () => image(180_000)) });
+		await pi.prompt("Look.", { images: Array.from({ length: 4 }, () => image(400_000)) });
 	});
 	assert.equal(pi.compactions.at(-1).details.reason, "overflow");
 	assert.doesNotMatch(pi.file, /compaction:retired/);

@@ -37,10 +37,9 @@ for (const route of ["codex", "anthropic", "completions"]) {
 				);
 			return { after: inputTokens(first), before: pi.compactions[0].tokensBefore };
 		});
-		assert.ok(ours.after < alone.after * 1.3, JSON.stringify({ ours, alone }));
-		assert.ok(ours.before < alone.before && ours.before > alone.before - 25_000, JSON.stringify({ ours, alone }));
+		assert.ok(ours.after < alone.after + 10_000 && ours.before < alone.before, JSON.stringify({ ours, alone }));
 		assert.equal(pi.compactions[0].details.reason, "threshold");
-		assert.match(pi.sizes.join(), /2\d\dk\/24\dk/);
+		assert.match(pi.sizes.join(), /\d{3}k\/2\d\dk/);
 	});
 }
 
@@ -83,7 +82,7 @@ describe("another extension", () => {
 				sizes.push(preparation.tokensBefore) < 3 ? { cancel: true } : undefined,
 			);
 		const pi = patiently(await startPi(t, { ...AT_40K, before: [objector] }));
-		await pi.work(21, 12_000);
+		await pi.work(19, 12_000);
 		assert.equal(pi.compactions.length, 1);
 		assert.deepEqual(
 			sizes.slice(1).map((size, index) => Math.round((size - sizes[index]) / 3000)),

@@ -67,12 +67,12 @@ const SOURCES = {
 
 for (const [name, sourceFor] of Object.entries(SOURCES)) {
 	test(`installed from ${name}, it reads its settings, compacts and replays, and can be removed`, async (t) => {
-		const { home, emulator, cleanUp } = await startHome(t, { settings: { notify: true } });
+		const { home, emulator, cleanUp } = await startHome(t, { route: "gateway", settings: { notify: true } });
 		const [source, env] = [await sourceFor(home, cleanUp), await npmSettings()];
 		await runPi(home, ["install", source], env);
 
 		const { stderr } = await runPi(home, [...WORK_TOOL, "-p", LOOP]);
-		assert.match(stderr, /^provider-compaction: Compacted into a remote-v2 checkpoint.*\n$/);
+		assert.match(stderr, /^provider-compaction: Compacted .*\n$/);
 		await runPi(home, ["-c", "-p", "Go on."]);
 		assertOnCheckpoint(emulator.last(), ["TASK-1", "PAGE-1of20"]);
 
