@@ -33,10 +33,10 @@ export function fittingCut(situation: Situation, { preparation, reason }: Asked)
  * tokens explain the overflow: a limit on bytes would refuse it again, and Pi tries only once.
  */
 function findPromptToKeep(situation: Situation, cuts: Cut[]): Cut | undefined {
-	const { steps, contextTokens, threshold, density } = situation;
+	const { model, steps, contextTokens, threshold, density } = situation;
 	const index = steps.findLastIndex(({ message }) => message.role === "user" || message.role === "assistant");
 	const [message, cut] = [steps[index]?.message, cuts.find((candidate) => candidate.index === index)];
-	if (message?.role !== "user" || !cut || contextTokens <= threshold) return undefined;
+	if (message?.role !== "user" || !cut || contextTokens <= model.contextWindow) return undefined;
 	const text = contentText(message.content);
 	const tokens = cut.tailTokens - estimateText(text) + Math.max(estimateText(text), tokensAtMost(text) / density);
 	return tokens <= largestTail(situation, threshold) ? cut : undefined;
