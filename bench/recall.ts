@@ -1,6 +1,7 @@
 /** Measures `recall_history` on the made-up story, or on files: `tsx bench/recall.ts SESSION QUESTIONS ...`. */
-import { existsSync, readFileSync } from "node:fs";
+import { readFileSync } from "node:fs";
 import { basename } from "node:path";
+import { parseSessionEntries } from "@earendil-works/pi-coding-agent";
 import { Type } from "typebox";
 import { Value } from "typebox/value";
 import { inProcess } from "./processes.ts";
@@ -60,7 +61,8 @@ async function storyReport() {
 async function filesReport(files) {
 	const runs = [];
 	for (const [session, questions] of files) {
-		if (!existsSync(session)) throw new Error(`There is no session file ${session}.`);
+		const [header] = parseSessionEntries(readFileSync(session, "utf8"));
+		if (header?.type !== "session") throw new Error(`${session} is not a Pi session file.`);
 		const answers = await inProcess("recall-process.ts", { session, questions: readQuestions(questions) });
 		runs.push({ name: basename(questions), answers });
 	}
