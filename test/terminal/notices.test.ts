@@ -26,7 +26,7 @@ describe("in the terminal, a notice outlasts Pi's redrawing of the chat", { skip
 		const { pi, emulator } = await start(t, { notify: true });
 		emulator.fail("native", providerError(400, "Not today."));
 		await pi.submit("/compact");
-		await assertStays(pi, /Not today/, /Compacted into/);
+		await assertStays(pi, /Not today/, / tokens, waited .*, cost \$/);
 	});
 
 	test("after a compaction in a tool loop, when no summary could be made and Pi compacted", async (t) => {
@@ -53,5 +53,5 @@ test("the notice of a switch says for how long switching back restores the check
 	await pi.use("openai");
 	await assertRecalls(pi, facts);
 	assert.ok(!pi.emulator.last().hasCheckpoint);
-	assert.doesNotMatch(`${pi.notices} ${await pi.command("status")}`, /switching back/i);
+	assert.doesNotMatch(`${pi.notices} ${await pi.command("ledger")}`, /switching back/i);
 });
