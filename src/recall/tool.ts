@@ -33,7 +33,7 @@ export class RecallTool {
 			description:
 				"Search or read the part of this conversation that was compacted away: prompts, replies, tool calls and " +
 				"whole tool results. Use it for an exact detail that you no longer have, before guessing, asking again or " +
-				"repeating work. Give either query or id.",
+				"repeating work. Give query to search, id to read an entry, or both to read only its matching lines.",
 			parameters: Type.Object({
 				query: Type.Optional(Type.String({ description: "Plain words, names or paths in the text. Not a pattern." })),
 				id: Type.Optional(Type.String({ description: "The id of an entry to read, with its call or result." })),

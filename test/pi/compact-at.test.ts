@@ -46,7 +46,9 @@ for (const route of ["openai", "codex", "gateway", "anthropic", "completions"]) 
 		if (route !== "completions") assertOnCheckpoint(last, pagesOf(36));
 		assertKnowsOnce(last, ["TASK-1"]);
 		assert.ok(factsOf(last).verbatim.length >= 2);
-		const firstAfter = pi.emulator.all("turn").find((request) => request.hasCheckpoint || carriesSummary(request));
+		const firstAfter = pi.emulator
+			.all("turn")
+			.find((request) => !request.error && (request.hasCheckpoint || carriesSummary(request)));
 		assert.ok(firstAfter.tools.includes("recall_history"));
 		assertNotices(pi);
 	});

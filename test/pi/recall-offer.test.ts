@@ -38,7 +38,7 @@ for (const route of ["openai", "anthropic", "completions"]) {
 			const pi = await startPi(t, { route, settings: { compactAt: 25_000 } });
 			await pi.work(14, 12_000);
 			assert.ok(pi.compactions[0].details.reason === "compactAt");
-			assert.ok(declares(pi.emulator.all("turn").find(isAfter)));
+			assert.ok(declares(pi.emulator.all("turn").find((request) => !request.error && isAfter(request))));
 
 			await pi.runtime.newSession();
 			await pi.chat();

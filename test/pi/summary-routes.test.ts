@@ -204,8 +204,7 @@ describe("with results so long that the transcript is cheaper than the cache", (
 });
 
 test("a provider whose turns never hit a cache gets the transcript, in the background", async (t) => {
-	const pi = await startPi(t, { route: "completions" });
-	pi.emulator.respond = () => pi.emulator.cache.clear();
+	const pi = await startPi(t, { route: "completions", emulator: { caches: false } });
 	await pi.workUpToThreshold(STEPS, SIZE);
 	await crossWithoutWaiting(pi);
 	assert.deepEqual(kindsOf(pi), ["transcript"]);

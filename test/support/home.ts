@@ -12,7 +12,7 @@ const INHERITED = /^(PATH|TMPDIR|TERM|LANG|NODE_.*|SSL_CERT_.*|FORCE_COLOR)$/;
 /** Every route has a key. Should one be lost, the cloud SDKs must still not ask a metadata server for another. */
 const NO_CLOUD_LOOKUPS = { AWS_EC2_METADATA_DISABLED: "true", METADATA_SERVER_DETECTION: "none" };
 
-const DEFAULT_WINDOW = 60_000;
+export const DEFAULT_WINDOW = 60_000;
 
 /** A scratch home in which every provider that Pi knows points at the emulator. */
 export class Home {

@@ -8,7 +8,7 @@ import {
 } from "@earendil-works/pi-coding-agent";
 import { Emulator } from "../emulator/index.ts";
 import providerCompaction from "./extension.ts";
-import { Home } from "./home.ts";
+import { DEFAULT_WINDOW, Home } from "./home.ts";
 import { ROUTES } from "./routes.ts";
 import defaultWorkTool, { filler } from "./work-tool.ts";
 
@@ -164,7 +164,8 @@ export class Pi {
 	/** A loop whose last result is the first to bring the threshold near, so that what is prepared is not yet due. */
 	async workUpToThreshold(steps = 15, size = 9000) {
 		const reply = this.emulator.respond;
-		const { contextWindow } = this.session.model;
+		// A virtual model has no window of its own.
+		const contextWindow = this.session.model.contextWindow || DEFAULT_WINDOW;
 		const threshold = contextWindow - this.session.settingsManager.getCompactionReserveTokens();
 		this.emulator.respond = (exchange) => {
 			if (

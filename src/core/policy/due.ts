@@ -9,7 +9,7 @@ import { whyStale, whyWrongTail } from "./usable.ts";
 /** As it is saved in the entry's details. */
 export type DueReason = "threshold" | "compactAt" | "compactWhenIdle";
 
-/** Of the room that compacting frees. Compacting any earlier would make compactions much more frequent than Pi's. */
+/** Of the room between two tails. Compacting any earlier would make compactions much more frequent than Pi's. */
 const MOST_ROOM_GIVEN_UP = 0.25;
 
 /** Why Pi should compact now, before its own threshold, if it should. */
@@ -48,6 +48,6 @@ function isAfterBreak(snapshot: Snapshot, { coverage }: Job): boolean {
 function hasItsTail(snapshot: Snapshot, { coverage }: Job): boolean {
 	const { settings, compactAt, contextTokens, threshold, keepRecentTokens } = snapshot;
 	if (!settings.prepareAhead || compactAt !== undefined || coverage.idleAt !== undefined) return false;
-	const isNear = threshold - contextTokens <= freeRoom(snapshot, keepRecentTokens) * MOST_ROOM_GIVEN_UP;
+	const isNear = threshold - contextTokens <= freeRoom(snapshot, 2 * keepRecentTokens) * MOST_ROOM_GIVEN_UP;
 	return isNear && tailFrom(snapshot, coverage.firstKeptEntryId) >= keepRecentTokens;
 }
