@@ -66,6 +66,12 @@ export class Replayer {
 		if (compacted) await this.#reviser.revise(compacted);
 	}
 
+	/** The newest summary for whoever else compacts: a real one, whose record quotes nothing that has since been hidden. */
+	async previousSummary(): Promise<string | undefined> {
+		const compacted = readCompacted(this.#host.branch);
+		return compacted?.details ? (await this.#reviser.revise(compacted)).summary : compacted?.summary;
+	}
+
 	/** The part of replaying that needs messages: the record, and other extensions' formats. */
 	async adaptContext(messages: AgentMessage[], model: PiModel | undefined): Promise<AgentMessage[]> {
 		// Without a system prompt, this is a transcript or a single entry of ours on its way through the hooks.
