@@ -21,8 +21,12 @@ import { rebuildSummary } from "./replay/placeholder.ts";
 import type { Services } from "./services.ts";
 
 /** The conversation up to a plan's cut, as other extensions let the model see it. */
-export function gatherSource(services: Services, snapshot: Snapshot, plan: Plan, requests: RequestGroup): Source {
-	const { host, observer, replayer } = services;
+export function gatherSource(
+	{ host, observer, replayer }: Pick<Services, "host" | "observer" | "replayer">,
+	snapshot: Snapshot,
+	plan: Plan,
+	requests: RequestGroup,
+): Source {
 	const { branch, compacted, model, replayed, blocksImages } = snapshot;
 	const all = stepsOf(branch);
 	const cut = all.findIndex((step) => step.id === plan.firstKeptEntryId);

@@ -17,7 +17,12 @@ import type { Services } from "./services.ts";
 const REFUSED = declined("the provider refused the previous checkpoint", "never");
 
 /** Carries out a plan in the slot, and tells the route registry what it showed. */
-export function startJob(services: Services, snapshot: Snapshot, plan: Plan, isIdle: boolean): void {
+export function startJob(
+	services: Omit<Services, "registry" | "screen">,
+	snapshot: Snapshot,
+	plan: Plan,
+	isIdle: boolean,
+): void {
 	const { host, connector, slot, routes, replayer } = services;
 	const { model, replayed, isVendor } = snapshot;
 	const { isAwaited } = plan;

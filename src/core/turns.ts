@@ -11,7 +11,10 @@ import type { Services } from "./services.ts";
 const GIVE_WAY_MS = 100;
 
 /** Runs in place of Pi's payload hooks: the checkpoint goes in before all of them, and the result is seen after all. */
-export async function sendTurn({ host, observer, replayer }: Services, payload: Payload): Promise<Payload> {
+export async function sendTurn(
+	{ host, observer, replayer }: Pick<Services, "host" | "observer" | "replayer">,
+	payload: Payload,
+): Promise<Payload> {
 	const { model } = observer;
 	const { branch } = host;
 	// Unlike a hook's, an error here would fail the user's turn.
@@ -22,20 +25,26 @@ export async function sendTurn({ host, observer, replayer }: Services, payload: 
 }
 
 /** Learns what a reply says about the request that it answers. */
-export async function noteReply(services: Services, reply: AssistantMessage): Promise<void> {
+export async function noteReply(
+	services: Pick<Services, "host" | "observer" | "replayer" | "routes" | "slot">,
+	reply: AssistantMessage,
+): Promise<void> {
 	const { observer, replayer } = services;
 	const request = observer.noteReply(reply);
 	if (!request) return;
-	if (isFinishedReply(reply)) {
-		replayer.noteSuccess(request);
-	} else if (reply.stopReason === "error") {
+	if (isFinishedReply(reply)) replayer.noteSuccess(request);
+	else if (reply.stopReason === "error") {
 		replayer.heal(request, reply);
 		if (isRateLimit(reply.errorMessage ?? "")) await giveWay(services, request, reply);
 	}
 }
 
 /** A provider that takes few requests at once has turned the user's away, perhaps because ours held its place. */
-async function giveWay({ host, routes, slot }: Services, request: SentRequest, reply: AssistantMessage): Promise<void> {
+async function giveWay(
+	{ host, routes, slot }: Pick<Services, "host" | "routes" | "slot">,
+	request: SentRequest,
+	reply: AssistantMessage,
+): Promise<void> {
 	if (!slot.hasRunAheadSince(request.sentAt)) return;
 	routes.noteBusy(request.model);
 	if (slot.state.type === "running") slot.drop("a turn needed its place");

@@ -14,6 +14,11 @@ const withModel = (changes) => (home) =>
 describe("a summary pays for no more fresh input than Pi's does", () => {
 	const cases = {
 		"on a provider that never reports a hit": { route: "completions", emulator: { caches: false } },
+		"in a long loop on a model that drops earlier reasoning": {
+			route: "openai",
+			model: "gpt-5.5",
+			settings: { protocol: "summary" },
+		},
 		"where the catalogue lists no price for the cache": {
 			route: "alternating",
 			prepare: withModel({ cost: { ...NO_PRICES, input: 1, output: 1 } }),
@@ -22,6 +27,7 @@ describe("a summary pays for no more fresh input than Pi's does", () => {
 	for (const [name, options] of Object.entries(cases)) {
 		test(name, async (t) => {
 			const { ours, alone, pi } = await besidePi(t, { ...options, window: 120_000 }, async (pi) => {
+				await pi.use(options.route, options.model);
 				await pi.work(8, 30_000);
 				await pi.compact();
 				return freshInput(pi);

@@ -5,13 +5,12 @@ import { EXTENSION, RpcPi, runPi, startHome, WORK_TOOL } from "../support/cli.ts
 import { assertKnowsOnce, assertNotices, assertOnCheckpoint, factsOf, inputTokens } from "../support/expect.ts";
 import { startPi } from "../support/pi.ts";
 import { carriesSummary } from "../support/requests.ts";
+import { UNHURRIED } from "../support/timing.ts";
 import { until } from "../support/until.ts";
 
 const SIZE = 40_000;
 const pagesOf = (steps) => Array.from({ length: steps }, (_, step) => `PAGE-${step + 1}of${steps}`);
 const halves = (emulator) => emulator.all("native", "summary", "transcript");
-/** Turns take longer than the stand-in needs for a compaction, so that one is ready in time. */
-const UNHURRIED = { latencyMs: ({ kind }) => (kind === "turn" ? 40 : 0) };
 const options = (settings, more) => ({
 	window: 200_000,
 	pi: { compaction: { keepRecentTokens: 8000 } },

@@ -146,7 +146,11 @@ test("a virtual model gives no proof of its route, so it gets the summary", asyn
 
 test("a switch while a request is being built does not send it the new route's checkpoint", async (t) => {
 	let target = null;
-	const switcher = (api) => api.on("context", async () => void (target && (await api.setModel(target))));
+	const switcher = (api) =>
+		api.on("context", async ({ messages }) => {
+			// The hooks are also shown single prompts, before the request is begun.
+			if (target && messages[0].role === "compactionSummary") await api.setModel(target);
+		});
 	const { pi, facts } = await compacted(t, { route: "gateway", before: [switcher] });
 	await pi.use("secondGateway");
 	target = pi.session.modelRuntime.getModel("gateway", "gpt-6.2-sol");

@@ -152,7 +152,7 @@ for (const order of ["before", "after"]) {
 			// We pay once to learn that it overrules us. A cancellation may not be repeated.
 			assert.equal(unused.length, order === "before" ? 0 : name === "cancel" ? 4 : 2);
 			const conflict = /conflicts with <inline:\d>.*under "providers"/;
-			const successes = [/Compacted into a remote-v2 checkpoint/, /Compacted into/];
+			const successes = [/ to .*, waited /, / to .*, waited /];
 			if (name === "cancel") assertNotices(pi);
 			else if (order === "after") assertNotices(pi, conflict);
 			else assertNotices(pi, ...(handler === ownSummary ? [conflict] : []), ...successes);

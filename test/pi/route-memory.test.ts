@@ -41,7 +41,7 @@ describe("a gateway whose endpoint has never worked", () => {
 			assert.equal(pi.notices.length, 1, pi.notices.join("\n"));
 			assert.match(pi.notices[0], /\/provider-compaction check/);
 			assert.match(pi.notices[0], /"protocol": "summary"/);
-			assert.match(await pi.command("status"), new RegExp(fault.status));
+			assert.match(await pi.command("ledger"), new RegExp(fault.status));
 			assert.doesNotMatch(readFileSync(join(pi.home.agentDir, FILE), "utf8"), /s3cret|FACT|fox/);
 		});
 	}

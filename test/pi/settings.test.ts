@@ -12,7 +12,7 @@ const inProject = (home, content) => home.write(join(home.cwd, ".pi", FILE), con
 
 /** The settings that differ from the defaults, as the status command lists them. */
 async function changed(pi) {
-	return (await pi.command()).match(/\w+ = ("[^"]*"|\w+)/g)?.sort() ?? [];
+	return (await pi.command("ledger")).match(/\w+ = ("[^"]*"|\w+)/g)?.sort() ?? [];
 }
 
 test("a file that cannot be read gets one message naming it and the cause", async (t) => {
@@ -65,6 +65,7 @@ test("a project's instructions count only once the user has trusted the project"
 	await pi.chat();
 	await pi.compact();
 	assert.doesNotMatch(JSON.stringify(pi.emulator.all("summary")) + pi.file, /THEIRS/);
+	assert.match(pi.emulator.last("summary").raw, /MINE/);
 
 	new ProjectTrustStore(pi.home.agentDir).set(pi.home.cwd, true);
 	await pi.session.reload();
@@ -100,7 +101,7 @@ for (const route of MAIN_ROUTES) {
 			const pi = await startPi(t, { route, settings: { notify: true } });
 			const facts = await pi.chat();
 			await pi.compact();
-			assertNotices(pi, /Compacted into a .* checkpoint and a summary/);
+			assertNotices(pi, / to .*, waited /);
 			await pi.restart({ between: () => between?.(pi), env });
 			(replays ? assertOnCheckpoint : assertOnSummary)(await pi.prompt(), facts);
 

@@ -129,7 +129,7 @@ for (const route of [...SUMMARY_ROUTES, "alternating"]) {
 			);
 		});
 
-		test("check passes, and status names the summary and what it cost", async (t) => {
+		test("check passes, and the ledger names the summary and what it cost", async (t) => {
 			const pi = await startPi(t, { route });
 			const report = await pi.command("check");
 			assert.match(report, /Protocol +summary/);
@@ -138,7 +138,7 @@ for (const route of [...SUMMARY_ROUTES, "alternating"]) {
 
 			await pi.chat(12);
 			await pi.compact();
-			const status = await pi.command("status");
+			const status = await pi.command("ledger");
 			assert.match(status, /Protocol +summary/);
 			assert.match(status, /Next request +the text summary/);
 			assert.match(status, /with 9\d% of input from the cache/);

@@ -1,27 +1,16 @@
 import assert from "node:assert/strict";
+import { mkdtempSync, readFileSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { dirname, join } from "node:path";
 import { describe, test } from "node:test";
-import { setTimeout as sleep } from "node:timers/promises";
 import { ENTRY_FILE, EXTENSION, runPi, startHome, WORK_TOOL } from "../support/cli.ts";
 import { passTime } from "../support/clock.ts";
-import { assertNotices, assertOnCheckpoint, assertOnSummary, factsOf, inputTokens } from "../support/expect.ts";
+import { assertNotices, assertOnCheckpoint, factsOf, inputTokens } from "../support/expect.ts";
 import { besidePi, startPi } from "../support/pi.ts";
 import { sideRequests } from "../support/requests.ts";
+import { AT_40K, isReady, PI_DEFAULTS, patiently, UNHURRIED } from "../support/timing.ts";
 import { until } from "../support/until.ts";
 import { chinese, filler, workTool } from "../support/work-tool.ts";
-
-const PI_DEFAULTS = { compaction: { reserveTokens: 16_384, keepRecentTokens: 20_000 } };
-const AT_40K = { window: 200_000, pi: { compaction: { keepRecentTokens: 8000 } }, settings: { compactAt: 40_000 } };
-/** Turns take longer than the stand-in needs for a compaction, so that one is ready in time. */
-const UNHURRIED = { latencyMs: ({ kind }) => (kind === "turn" ? 40 : 0) };
-const isReady = (pi) => until(() => pi.statuses.at(-1) === "compaction ready");
-
-/** Lets every result be finished before the next step, as the pace of real work does. */
-function patiently(pi) {
-	pi.session.agent.subscribe(({ type }) =>
-		type === "turn_end" ? until(() => pi.statuses.at(-1) !== "preparing compaction") : undefined,
-	);
-	return pi;
-}
 
 for (const route of ["codex", "anthropic", "completions"]) {
 	test(`on ${route} an even tool loop is left with about Pi's tail, a little before Pi's threshold`, async (t) => {
@@ -207,78 +196,6 @@ describe("print runs", () => {
 	});
 });
 
-describe("compactWhenIdle", () => {
-	/** Pi refreshes a cache ten seconds before it expires, so this one is due a second after each request. */
-	const LIFETIME = { promptCache: { short: 11 } };
-	const warm = (api) => api.on("cache_warming_decision", () => ({ action: "warm" }));
-	const start = (t, route, more) =>
-		startPi(t, {
-			...AT_40K,
-			route,
-			models: { [route]: LIFETIME },
-			settings: { compactWhenIdle: "40k" },
-			before: [warm],
-			...more,
-		});
-	async function takeBreak(t, route, more) {
-		const pi = await start(t, route, more);
-		await pi.work(30, 6000);
-		const warmUps = pi.emulator.all("warm-up").length;
-		await isReady(pi);
-		assert.equal(pi.emulator.all("warm-up").length, warmUps, "it takes the place of Pi's refresh");
-		return pi;
-	}
-
-	for (const [route, kind] of [
-		["anthropicLogin", "native"],
-		["openai", "summary"],
-	]) {
-		for (const restarts of [false, true]) {
-			test(`on ${route} one call is made over a break, and used when the cache has expired${restarts ? ", after a restart" : ""}`, async (t) => {
-				const pi = await takeBreak(t, route);
-				assert.deepEqual(pi.compactions, []);
-				passTime(t, 1);
-				if (restarts) await pi.restart();
-				(kind === "native" ? assertOnCheckpoint : assertOnSummary)(await pi.prompt(), ["TASK-1", "PAGE-1of30"]);
-				assert.deepEqual(
-					sideRequests(pi).map((request) => request.kind),
-					[kind],
-				);
-				assert.equal(pi.compactions[0].details.reason, "compactWhenIdle");
-			});
-		}
-	}
-
-	test("without Pi's warming, a timer does the same", async (t) => {
-		await takeBreak(t, "openai", { pi: { ...AT_40K.pi, cacheWarming: "off" } });
-	});
-
-	test("a user who is back in time keeps the whole window, however long the tail, and the next break has a new result", async (t) => {
-		const pi = await takeBreak(t, "openai");
-		await pi.work(10, 6000);
-		assert.deepEqual(pi.compactions, []);
-		await until(() => sideRequests(pi).length === 2);
-	});
-
-	for (const [name, route, more, steps] of [
-		["below that size", "openai", {}, 20],
-		["where the cache's lifetime is unknown", "completions", { models: {} }, 30],
-	]) {
-		test(`nothing is made ${name}`, async (t) => {
-			const pi = await start(t, route, more);
-			await pi.work(steps, 6000);
-			await sleep(1500);
-			assert.deepEqual(sideRequests(pi), []);
-		});
-	}
-
-	test("it keeps no print run alive", async (t) => {
-		const { home, emulator } = await startHome(t, { ...AT_40K, settings: { compactWhenIdle: "40k" } });
-		await runPi(home, [...WORK_TOOL, ...EXTENSION, "-p", "[step 0 of 15 size 12000]"]);
-		assert.equal(emulator.exchanges.length, 16);
-	});
-});
-
 test("standing instructions reach a background compaction, and those of /compact are added", async (t) => {
 	const pi = await startPi(t, { settings: { instructions: "Keep every STANDING-1." } });
 	await pi.workUpToThreshold();
@@ -287,4 +204,14 @@ test("standing instructions reach a background compaction, and those of /compact
 	await pi.compact("And ONCE-1.");
 	assert.equal(sideRequests(pi).length, 4);
 	for (const { raw } of sideRequests(pi).slice(2)) assert.match(raw, /STANDING-1\.\\n\\nAnd ONCE-1/);
+});
+
+test("the debug log has each decision and compaction, and nothing of the conversation", async (t) => {
+	const log = join(mkdtempSync(join(tmpdir(), "log-")), "debug.log");
+	t.after(() => rmSync(dirname(log), { recursive: true }));
+	const pi = await startPi(t, { env: { PI_PROVIDER_COMPACTION_DEBUG: log }, settings: { instructions: "PRIVATE-1" } });
+	await patiently(pi).work(16, 12_000);
+	const text = readFileSync(log, "utf8");
+	assert.match(text, /"decision":"start","protocol":"remote-v2".*"decision":"apply".*"event":"compaction"/s);
+	assert.doesNotMatch(text, /TASK|PAGE|PRIVATE|fox|s3cret|127\.0\.0\.1/);
 });

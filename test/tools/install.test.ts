@@ -72,7 +72,7 @@ for (const [name, sourceFor] of Object.entries(SOURCES)) {
 		await runPi(home, ["install", source], env);
 
 		const { stderr } = await runPi(home, [...WORK_TOOL, "-p", LOOP]);
-		assert.match(stderr, /^provider-compaction: Compacted .*\n$/);
+		assert.match(stderr, /^provider-compaction: .* to .*, waited .*\n$/);
 		await runPi(home, ["-c", "-p", "Go on."]);
 		assertOnCheckpoint(emulator.last(), ["TASK-1", "PAGE-1of20"]);
 

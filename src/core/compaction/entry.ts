@@ -1,12 +1,12 @@
 import type { CompactionResult } from "@earendil-works/pi-coding-agent";
 import { type Step, stepsFrom } from "../../storage/branch.ts";
 import { type Details, FORMAT } from "../../storage/details.ts";
-import type { Result } from "../../storage/result.ts";
+import { type Result, TOO_LARGE } from "../../storage/result.ts";
 import { stringsOf } from "../../strings.ts";
 import { estimateText, tokensAtMost } from "../../tokens.ts";
 import { sumUsage } from "../../usage.ts";
 import type { Situation } from "../policy/situation.ts";
-import { roomForCheckpoint, tailFrom } from "../policy/sizes.ts";
+import { freeRoom, roomForCheckpoint, tailFrom } from "../policy/sizes.ts";
 import { collectFileLists, writeFileLists } from "./file-lists.ts";
 import { listPrompts } from "./past-prompts.ts";
 import { withoutRecord, writeRecord } from "./record.ts";
@@ -30,17 +30,16 @@ export interface Circumstances extends Gathered, Pick<Details, "reason" | "waite
 	keepsSummary: boolean;
 }
 
-const MAX_RECORD_TOKENS = 4000;
-const RECORD_SHARE_OF_WINDOW = 0.02;
+const RECORD = { mostTokens: 4000, shareOfWindow: 0.02, shareOfFreeRoom: 0.05, neverBelow: 1000 };
 
 /** Closes the summary with the record, and leaves out a checkpoint that would not pay for its place. */
 export function buildEntry(result: Result, now: Situation, circumstances: Circumstances): Entry {
 	const { coverage, native, nativeUsage, portableUsage, elapsedMs } = result;
-	const { history, withheldIds, injectedIds, recordPlace, offersRecall, keepsSummary, ...trigger } = circumstances;
+	const { history, withheldIds, injectedIds, recordPlace, offersRecall, keepsSummary, ...facts } = circumstances;
 	const { firstKeptEntryId } = coverage;
-	const { model, density } = now;
+	const { density } = now;
 
-	const recordTokens = Math.min(MAX_RECORD_TOKENS, model.contextWindow * RECORD_SHARE_OF_WINDOW || Infinity);
+	const recordTokens = recordSize(now);
 	const isShown = ({ id }: Step): boolean => !withheldIds?.has(id);
 	const fileLists = collectFileLists({ ...now, steps: now.steps.filter(isShown) }, firstKeptEntryId, recordTokens / 2);
 	const files = writeFileLists(fileLists);
@@ -75,13 +74,20 @@ export function buildEntry(result: Result, now: Situation, circumstances: Circum
 		recordPlace: recordBeside ? recordPlace : undefined,
 		tokensAfter: Math.round(now.promptTokens + (checkpoint?.tokens ?? 0) + (estimateText(clearText) + tail) * density),
 		elapsedMs,
-		...trigger,
+		...facts,
 	};
-	const usage = trigger.preparedId ? undefined : sumUsage([nativeUsage, portableUsage]);
+	const usage = facts.preparedId ? undefined : sumUsage([nativeUsage, portableUsage]);
 	return { summary, firstKeptEntryId, details, usage };
+}
+
+/** Where compacting frees little, as with dense text, a full record would bring the next compaction much closer. */
+function recordSize(now: Situation): number {
+	const spare = freeRoom({ ...now, compactAt: undefined }, now.keepRecentTokens) * RECORD.shareOfFreeRoom;
+	const usual = Math.min(RECORD.mostTokens, now.model.contextWindow * RECORD.shareOfWindow || Infinity);
+	return now.threshold > 0 ? Math.min(usual, Math.max(RECORD.neverBelow, spare)) : usual;
 }
 
 function whyTooLarge(tokens: number, coveredTokens: number, room: number): string | undefined {
 	if (tokens >= coveredTokens) return "the checkpoint is no smaller than what it covers";
-	return tokens > room ? "the checkpoint would leave too little of the window" : undefined;
+	return tokens > room ? TOO_LARGE : undefined;
 }
