@@ -78,13 +78,16 @@ export function stepsFrom(branch: Branch, entryId: string): Step[] | undefined {
 	return start < 0 ? undefined : stepsOf(branch).filter((step) => isConversation(step) && ids.has(step.id));
 }
 
-/** Whether the branch still holds, unedited, everything before `firstKeptId` as it was when the leaf was `leafId`. */
+/**
+ * Whether the branch still holds, unedited, everything before `firstKeptId` as it was when the leaf was `leafId`.
+ * That includes what has been compacted, since the record quotes it.
+ */
 export function isUnchangedSince({ entries }: Branch, leafId: string | undefined, firstKeptId: string): boolean {
 	const leaf = entries.findIndex((entry) => entry.id === leafId);
 	const firstKept = entries.findIndex((entry) => entry.id === firstKeptId);
 	if (leaf < 0 || firstKept < 0) return false;
-	const covered = new Set(entries.slice(0, firstKept).map((entry) => entry.id));
+	const kept = new Set(entries.slice(firstKept).map((entry) => entry.id));
 	return !entries
 		.slice(leaf + 1)
-		.some((entry) => entry.type === "compaction" || (entry.type === "context_edit" && covered.has(entry.targetId)));
+		.some((entry) => entry.type === "compaction" || (entry.type === "context_edit" && !kept.has(entry.targetId)));
 }

@@ -4,7 +4,7 @@ import { getsImages, isSameModel, type PiModel } from "../../identity/route.ts";
 import { asAnswered } from "../../protocols/side-request.ts";
 import { makesCompactions } from "../../settings/settings.ts";
 import { type Branch, isFinishedReply, type Step, stepsOf } from "../../storage/branch.ts";
-import { fingerprintOf, lastEditOfCompacted } from "../../storage/history.ts";
+import { fingerprintOf } from "../../storage/history.ts";
 import { estimateSteps } from "../../tokens.ts";
 import type { Host } from "../pi/host.ts";
 import type { Observed, Outgoing, SentRequest, Turn } from "../policy/snapshot.ts";
@@ -48,10 +48,8 @@ export class Observer {
 	}
 
 	get observed(): Observed {
-		// A request from before such an edit may quote what has been withdrawn.
-		const edit = lastEditOfCompacted(this.#host.branch);
 		return {
-			turns: this.#turns.filter(({ branch }) => lastEditOfCompacted(branch) === edit),
+			turns: this.#turns,
 			lastRequestAt: this.#lastRequestAt,
 			hiddenIds: this.#hiding.hiddenIds,
 			hasSeenTurn: this.#latest !== undefined,

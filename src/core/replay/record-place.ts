@@ -61,7 +61,8 @@ function endsInToolLoop(messages: AgentMessage[]): boolean {
 	);
 }
 
-function isSent(message: AgentMessage): boolean {
+/** Whether a message takes a turn in the request. */
+export function isSent(message: AgentMessage): boolean {
 	if (message.role === "bashExecution") return !message.excludeFromContext;
 	return message.role === "assistant" ? isFinishedReply(message) : message.role !== "system";
 }

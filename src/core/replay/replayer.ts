@@ -14,6 +14,7 @@ import { withRecord } from "./record-place.ts";
 import { type Resolution, type RouteKnowledge, resolveReplay, unreadable } from "./resolve.ts";
 import { Reviser } from "./reviser.ts";
 import type { Screen } from "./screen.ts";
+import { withoutSystemBetweenReplies } from "./system-messages.ts";
 
 const REFUSED = "the provider refused it";
 const OUTGROWN = "it no longer fits the window";
@@ -73,13 +74,15 @@ export class Replayer {
 	}
 
 	/** The part of replaying that needs messages: the record, and other extensions' formats. */
-	async adaptContext(messages: AgentMessage[], model: PiModel | undefined): Promise<AgentMessage[]> {
+	async adaptContext(context: AgentMessage[], model: PiModel | undefined): Promise<AgentMessage[]> {
 		// Without a system prompt, this is a transcript or a single entry of ours on its way through the hooks.
-		if (!messages.some(({ role }) => role === "system")) return messages;
+		if (!context.some(({ role }) => role === "system")) return context;
 		const { branch } = this.#host;
 		const compacted = readCompacted(branch);
-		if (compacted?.importedFrom) return this.#adaptImported(messages, compacted, model);
-		if (!compacted || !messages.some(({ role }) => role === "compactionSummary")) return messages;
+		if (!compacted) return context;
+		const messages = withoutSystemBetweenReplies(context);
+		if (compacted.importedFrom) return this.#adaptImported(messages, compacted, model);
+		if (!messages.some(({ role }) => role === "compactionSummary")) return messages;
 
 		const revised = await this.#reviser.revise(compacted);
 		const adapted = this.#reviser
