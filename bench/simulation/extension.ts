@@ -11,6 +11,7 @@ import { createIdentity } from "../../src/identity/identity.ts";
 import { compactAtTokens } from "../../src/settings/compact-at.ts";
 import { DEFAULT_SETTINGS, type Settings } from "../../src/settings/settings.ts";
 import type { Branch } from "../../src/storage/branch.ts";
+import type { RecordPlace } from "../../src/storage/details.ts";
 import { stepsBefore } from "../../src/storage/history.ts";
 import { declined, type Result, readLastCheckpoint } from "../../src/storage/result.ts";
 import { simulateJob } from "./job.ts";
@@ -195,7 +196,9 @@ export class SimulatedExtension {
 	#apply(result: Result, reason: string): void {
 		const session = this.#session;
 		const history = stepsBefore(session.manager.getBranch(), result.coverage.firstKeptEntryId);
-		const circumstances = { history, reason, offersRecall: true, keepsSummary: false, waitedMs: 0 };
+		// Claude's kept messages hold thinking, which is bound to what precedes it.
+		const recordPlace: RecordPlace = session.model.api === "anthropic-messages" ? "before-prompt" : "before-kept";
+		const circumstances = { history, reason, recordPlace, offersRecall: true, keepsSummary: false, waitedMs: 0 };
 		const entry = buildEntry(result, this.#snapshot(), circumstances);
 		session.saveCompaction(entry, entry.details.tokensAfter);
 

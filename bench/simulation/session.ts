@@ -28,6 +28,8 @@ export class SimulatedSession {
 	/** Of a turn, or of one of Pi's cache refreshes. */
 	lastRequestAt = 0;
 	#context: Prefix = { tokens: 0, blocks: 0 };
+	/** Of a record that joins the requests at the next prompt. */
+	#deferredTokens = 0;
 
 	constructor(setup: Setup) {
 		this.model = setup.model;
@@ -57,7 +59,9 @@ export class SimulatedSession {
 		this.manager.appendMessage(message);
 		const { tokens, blocks } = this.#context;
 		const added = typeof message.content === "string" ? 1 : message.content.length;
-		this.#context = { tokens: tokens + estimateMessage(message), blocks: blocks + added };
+		const record = message.role === "user" ? this.#deferredTokens : 0;
+		this.#deferredTokens -= record;
+		this.#context = { tokens: tokens + record + estimateMessage(message), blocks: blocks + added };
 	}
 
 	/** Sends the conversation. The reply is not saved until it has been written. */
@@ -88,7 +92,9 @@ export class SimulatedSession {
 
 	saveCompaction(entry: Omit<Entry, "details"> & Partial<Entry>, tokensAfter: number): void {
 		this.manager.appendCompaction(entry.summary, entry.firstKeptEntryId, this.contextTokens, entry.details);
-		this.#context = { ...this.#context, tokens: tokensAfter };
+		const { recordPlace, recordBeside = "" } = entry.details ?? {};
+		this.#deferredTokens = recordPlace === "before-prompt" ? estimateText(recordBeside) : 0;
+		this.#context = { ...this.#context, tokens: tokensAfter - this.#deferredTokens };
 		this.provider.forgetConversation();
 	}
 }
