@@ -36,7 +36,8 @@ const billsOf = ({ alone, ours }) => ours.map(({ bill }, index) => bill / alone[
 
 async function defaultsRow(conversations, row) {
 	const runs = await simulateAll(conversations, row);
-	const overAll = [ratio(addUp(runs.ours).bill, addUp(runs.alone).bill, 3), median(billsOf(runs)).toFixed(3)];
+	const [allAlone, allOurs] = [addUp(runs.alone), addUp(runs.ours)];
+	const overAll = [ratio(allOurs.bill, allAlone.bill, 3), median(billsOf(runs)).toFixed(3), allOurs.compactions];
 	const piCompacts = (_, index) => runs.alone[index].compactions > 0;
 	const count = runs.alone.filter(piCompacts).length;
 	if (count === 0) return [labelOf(row), 0, "-", "-", "-", "-", "-", ...overAll, "-"];
@@ -83,7 +84,7 @@ export async function paceReport({ conversations }) {
 	return [
 		table(
 			`Default settings: ${totals}`,
-			["Model, window", ...wherePiCompacts, "Bill of all", "Median bill", "Target"],
+			["Model, window", ...wherePiCompacts, "All: bill", "All: median bill", "All: compactions", "Target"],
 			await rows(DEFAULTS, defaultsRow),
 		),
 		table(

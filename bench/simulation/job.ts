@@ -48,7 +48,7 @@ export function simulateJob(
 		onCheckpoint: snapshot.replayed !== undefined,
 		blockedImages: false,
 		promptWasEdited: false,
-		idleAt: isIdle ? (appender || wanted ? now : lastRequestTime(snapshot)) : undefined,
+		idleAt: isIdle ? (appender ? now : lastRequestTime(snapshot)) : undefined,
 	};
 	const result: Result = {
 		coverage,

@@ -16,13 +16,21 @@ const LIMITS = { autoCompacts: true, threshold: 256_000, compactAt: undefined, k
 const IDENTITY = { provider: "openai", api: model.api, digests: { organization: "a" } };
 
 /** A chat of `count` exchanges, whose entries are `prompt-N` and `reply-N`. The provider counts `density` times Pi's estimate. */
-function snapshotOf(count, { growth = 1000, intervalMs = 20_000, density = 1, limits, ...changes } = {}) {
+function snapshotOf(count, { growth = 1000, burstAt, intervalMs = 20_000, density = 1, limits, ...changes } = {}) {
 	const entries = [];
 	const add = (id, message) => entries.push({ type: "message", id, parentId: entries.at(-1)?.id ?? null, message });
 	for (let n = 1; n <= count; n++) {
-		add(`prompt-${n}`, { role: "user", content: "x".repeat(growth * 4), timestamp: n * intervalMs });
-		const usage = priced(model, { cacheRead: n * growth * density });
-		add(`reply-${n}`, { ...fauxAssistantMessage("", { timestamp: n * intervalMs }), usage });
+		// A burst is a tool result that adds 30 exchanges' worth more, and Pi never cuts just before one.
+		if (n === burstAt) {
+			entries.at(-1).message.content = [{ type: "toolCall", id: "call", name: "read", arguments: {} }];
+			add("burst", {
+				role: "toolResult",
+				toolCallId: "call",
+				content: [{ type: "text", text: "x".repeat(growth * 124) }],
+			});
+		} else add(`prompt-${n}`, { role: "user", content: "x".repeat(growth * 4 - 4), timestamp: n * intervalMs });
+		const usage = priced(model, { cacheRead: (n + (n >= burstAt ? 30 : 0)) * growth * density });
+		add(`reply-${n}`, { ...fauxAssistantMessage("Done", { timestamp: n * intervalMs }), usage });
 	}
 	const turns = entries
 		.filter(({ message }) => message.role === "assistant")
@@ -71,6 +79,7 @@ const summaryAt = (n, more) => {
 		result: { coverage, native: declined("none") },
 	};
 };
+const CLAUDE_BLOCK = { native: { type: "adapter", adapter: { ...remoteV2, summary: { kind: "own" } } } };
 const [EMPTY, REPLY, IDLE, MOVED] = ["empty", "reply", "idle", "review"].map((type) => ({ type }));
 const RIVAL = { type: "extension", reason: "it compacts" };
 const HOUR = 3_600_000;
@@ -80,7 +89,7 @@ const HIDDEN = { hiddenIds: new Set(["prompt-1"]) };
 
 /** A decision in a few words. */
 function describeDecision({ type, reason, plan, result }) {
-	if (result) return `apply at ${result.coverage.firstKeptEntryId}`;
+	if (result) return `apply at ${result.coverage.firstKeptEntryId}: ${result.native.type}`;
 	if (!plan) return reason ? `${type}: ${reason}` : type;
 	const forms = `${plan.native.type === "wanted" ? "checkpoint and " : ""}${plan.appender ? "cached summary" : "transcript"}`;
 	return `start at ${plan.firstKeptEntryId}: ${forms}`;
@@ -91,6 +100,7 @@ const TABLE = [
 	["far from the threshold", 100, {}, EMPTY, REPLY, /^wait: the limit is far off/],
 	["within the head start", 234, {}, EMPTY, REPLY, /^start at reply-234: checkpoint and cached summary/],
 	["nearer than the tail", 251, {}, EMPTY, REPLY, /^start at reply-236/],
+	["just after a burst, which Pi would not keep either", 216, { burstAt: 216 }, EMPTY, REPLY, /^start at reply-216/],
 	["on a route with no checkpoint", 234, { native: declined("none", "never") }, EMPTY, REPLY, /^start at reply-234: cached summary/],
 	["with a cold cache", 234, { now: 9 * HOUR }, EMPTY, REPLY, /checkpoint and transcript/],
 	["after a last answer", 234, {}, EMPTY, { ...REPLY, mayBeLast: true }, /^wait/],
@@ -136,8 +146,13 @@ const TABLE = [
 	["where the last checkpoint was too large", 234, { lastCheckpoint: { tokens: 1, tooLargeAt: 240_000 } }, EMPTY, REPLY, /: cached summary/],
 	["the same, at a much smaller size", 234, { lastCheckpoint: { tokens: 1, tooLargeAt: 60_000 } }, EMPTY, REPLY, /checkpoint and/],
 	["over a break", 160, idleAbove150k(), EMPTY, IDLE, /^start at reply-160: cached summary/],
-	["the same, below that size", 140, idleAbove150k(), EMPTY, IDLE, /^wait/],
+	["the same, where the checkpoint would hold the summary", 160, idleAbove150k(CLAUDE_BLOCK), EMPTY, IDLE, /^start at reply-160: (?!checkpoint)/],
+	["after a break, with a checkpoint that lacks its tail", 230, idleAbove150k({ now: 9 * HOUR }), ready(226), asked(230, { isEarly: true }), /^apply at prompt-211: declined/],
+	["the same, with one that has it", 242, idleAbove150k({ now: 9 * HOUR }), ready(226), asked(242, { isEarly: true }), /^apply at reply-226: checkpoint/],
+	["a break below that size", 140, idleAbove150k(), EMPTY, IDLE, /^wait/],
 	["the same, after the computer has slept", 160, idleAbove150k({ now: 9 * HOUR }), EMPTY, IDLE, /^wait: the cache has/],
+	["where the last checkpoint cost little beside the turns", 234, { lastCheckpoint: { tokens: 14_000 } }, EMPTY, REPLY, /checkpoint and/],
+	["where few turns filled the window", 6, { growth: 38_000, lastCheckpoint: { tokens: 14_000 } }, EMPTY, REPLY, /: cached summary/],
 	["a little work after a break", 180, idleAbove150k(), summaryAt(160, { idleAt: 0 }), REPLY, /^wait/],
 	["much work after a break", 195, idleAbove150k(), summaryAt(160, { idleAt: 0 }), REPLY, /^drop: work went on/],
 	["near the threshold after a break", 230, idleAbove150k(), summaryAt(220, { idleAt: 0 }), REPLY, /^drop: work went on/],
@@ -153,6 +168,8 @@ describe("decide", () => {
 const DUE = [
 	["ready, with less than a tail behind it", 245, {}, ready(226), undefined],
 	["ready, with a tail behind it", 246, {}, ready(226), "threshold"],
+	["with as much behind it as Pi would keep after a burst", 205, { burstAt: 198 }, ready(198), undefined],
+	["the same, and nearly a tail", 215, { burstAt: 197 }, ready(197), "threshold"],
 	["still running", 246, {}, running(226), undefined],
 	["far from the threshold", 120, {}, ready(100), undefined],
 	["no longer usable", 246, { blocksImages: true }, ready(226), undefined],
@@ -170,6 +187,7 @@ const DUE = [
 	["at the start of a print run", 200, { ...AT_200K, addedByRun: 0 }, EMPTY, "compactAt"],
 	["later in a print run", 200, { ...AT_200K, addedByRun: 10 }, EMPTY, undefined],
 	["after a break", 160, idleAbove150k({ now: 2 * HOUR }), summaryAt(160, { idleAt: 1.4 * HOUR }), "compactWhenIdle"],
+	["the same, before a checkpoint has its tail", 230, idleAbove150k({ now: 9 * HOUR }), ready(226), "compactWhenIdle"],
 	["while our own request keeps the cache", 160, idleAbove150k({ now: 2 * HOUR }), summaryAt(160, { idleAt: 1.6 * HOUR }), undefined],
 	["made over a break, for its tail", 252, idleAbove150k(), summaryAt(230, { idleAt: 0 }), undefined],
 ];
@@ -180,8 +198,8 @@ describe("a compaction is due", () => {
 	}
 
 	test("at about the size that is announced", () => {
-		const at = nextCompactionAt(snapshotOf(100)) / 1000;
-		const start = 256 - headStart(snapshotOf(100)) / 1000;
+		const at = Math.round(nextCompactionAt(snapshotOf(100)) / 1000);
+		const start = 256 - Math.round(headStart(snapshotOf(100)) / 1000);
 		assert.deepEqual(
 			[at - 1, at].map((size) => whyDue(snapshotOf(size), ready(start))),
 			[undefined, "threshold"],

@@ -1,8 +1,8 @@
 import { isUnchangedSince } from "../../storage/branch.ts";
 import { hasPlaceholder } from "../../storage/compacted.ts";
-import type { Result, SavedResult } from "../../storage/result.ts";
+import { declined, type Result, type SavedResult } from "../../storage/result.ts";
 import { isWarm, knownCacheLifetime } from "./cache.ts";
-import { mayWaitAtCompactAt } from "./due.ts";
+import { isAfterBreak, mayWaitAtCompactAt } from "./due.ts";
 import { startingPoint } from "./forecast.ts";
 import { coversHidden } from "./hidden.ts";
 import { fittingCut, piTail } from "./pi-cut.ts";
@@ -50,7 +50,7 @@ export function decide(snapshot: Snapshot, slot: SlotState, trigger: Trigger): D
 	if (slot.type === "running") return wait("it is being made");
 	if (slot.type === "ready") {
 		if (!isAsked) return wait("it is ready early");
-		return { type: "apply", result: withFinalCut(snapshot, slot.result, trigger), savedId: slot.savedId };
+		return { type: "apply", result: withFinalCut(snapshot, slot.job, slot.result, trigger), savedId: slot.savedId };
 	}
 	if (isAsked && (slot.job.isAwaited || slot.isFinal)) return { type: "give-up", reason: slot.reason };
 	// A failed job holds its place for a while, so that it is not paid for again after every turn.
@@ -138,7 +138,7 @@ function startAhead(snapshot: Snapshot): Decision {
 
 	// The cut is put where Pi's will be when the limit is reached, or as near to that as the conversation has come.
 	const growthToCome = Math.min(keepRecentTokens, growthToLimit(snapshot));
-	const tail = tailBounds(snapshot, keepRecentTokens - growthToCome);
+	const tail = tailBounds(snapshot, piTail({ ...snapshot, keepRecentTokens: keepRecentTokens - growthToCome }));
 	return startInBackground(snapshot, { purpose: "ahead", tail, growthToCome });
 }
 
@@ -168,11 +168,9 @@ function whyUnusable(snapshot: Snapshot, job: Job, result: Result | undefined, t
 	const stale = whyStale(snapshot, job, result);
 	if (stale || job.isAwaited) return stale;
 	// Until Pi asks, a tail that is too short may still grow.
-	if (trigger.type !== "asked")
-		return whyWrongTail(snapshot, job, { ...tailBounds(snapshot, piTail(snapshot)), least: 0 });
-	return trigger.customInstructions
-		? "the user gave instructions"
-		: whyWrongTail(snapshot, job, tailAskedFor(snapshot, trigger));
+	if (trigger.type !== "asked") return whyWrongTail(snapshot, job, tailBounds(snapshot, piTail(snapshot)), true);
+	if (trigger.customInstructions) return "the user gave instructions";
+	return whyWrongTail(snapshot, job, tailAskedFor(snapshot, trigger), trigger.isEarly && isAfterBreak(snapshot, job));
 }
 
 /** Pi recovers from an overflow only once, and the limit may be on bytes, so then nothing more is kept than Pi would keep. */
@@ -182,12 +180,19 @@ function tailAskedFor(snapshot: Snapshot, asked: Asked): TailBounds {
 	return { ...tailBounds(snapshot, most), most };
 }
 
-/** A summary alone takes Pi's cut, but never one past the last message that it saw. */
-function withFinalCut(snapshot: Snapshot, result: Result, asked: Asked): Result {
-	const { coverage, native } = result;
+/**
+ * A summary alone takes Pi's cut, but never one past the last message that it saw. A checkpoint is left out where a
+ * break came before it had its tail.
+ */
+function withFinalCut(snapshot: Snapshot, job: Job, result: Result, asked: Asked): Result {
+	const { coverage } = result;
+	const lacksTail = !job.isAwaited && whyWrongTail(snapshot, job, tailAskedFor(snapshot, asked));
+	const native = lacksTail ? declined(lacksTail, "never") : result.native;
 	const { firstKeptEntryId, tailTokens = 0 } = fittingCut(snapshot, asked) ?? {};
 	const keepsMore = firstKeptEntryId !== undefined && tailTokens > tailFrom(snapshot, coverage.firstKeptEntryId);
-	return native.type === "declined" && keepsMore ? { ...result, coverage: { ...coverage, firstKeptEntryId } } : result;
+	return native.type === "declined" && keepsMore
+		? { ...result, native, coverage: { ...coverage, firstKeptEntryId } }
+		: result;
 }
 
 function wait(reason: string): Decision {

@@ -22,9 +22,10 @@ export function whyDue(snapshot: Snapshot, slot: SlotState): DueReason | undefin
 	if (mayWaitAtCompactAt(snapshot)) return "compactAt";
 
 	if (slot.type !== "ready" || whyStale(snapshot, slot.job, slot.result)) return undefined;
-	if (whyWrongTail(snapshot, slot.job, tailBounds(snapshot, piTail(snapshot)))) return undefined;
+	const isCold = isAfterBreak(snapshot, slot.job);
+	if (whyWrongTail(snapshot, slot.job, tailBounds(snapshot, piTail(snapshot)), isCold)) return undefined;
 	if (hasReachedCompactAt(snapshot)) return "compactAt";
-	if (isAfterBreak(snapshot, slot.job)) return "compactWhenIdle";
+	if (isCold) return "compactWhenIdle";
 	return hasItsTail(snapshot, slot.job) ? "threshold" : undefined;
 }
 
@@ -38,7 +39,7 @@ function hasReachedCompactAt({ contextTokens, compactAt = Infinity }: Snapshot):
 }
 
 /** With the cache expired, the whole context would be sent at the full price. */
-function isAfterBreak(snapshot: Snapshot, { coverage }: Job): boolean {
+export function isAfterBreak(snapshot: Snapshot, { coverage }: Job): boolean {
 	const { contextTokens, compactWhenIdle = Infinity, now } = snapshot;
 	const renewedAt = Math.max(lastRequestTime(snapshot), coverage.idleAt ?? 0);
 	return contextTokens >= compactWhenIdle && now - renewedAt >= (knownCacheLifetime(snapshot) ?? Infinity);
@@ -49,5 +50,7 @@ function hasItsTail(snapshot: Snapshot, { coverage }: Job): boolean {
 	const { settings, compactAt, contextTokens, threshold, keepRecentTokens } = snapshot;
 	if (!settings.prepareAhead || compactAt !== undefined || coverage.idleAt !== undefined) return false;
 	const isNear = threshold - contextTokens <= freeRoom(snapshot, 2 * keepRecentTokens) * MOST_ROOM_GIVEN_UP;
-	return isNear && tailFrom(snapshot, coverage.firstKeptEntryId) >= keepRecentTokens;
+	// Pi's own tail is mostly a little short of `keepRecentTokens`, and far short of it just after a large result.
+	const enough = Math.max(piTail(snapshot), tailBounds(snapshot, keepRecentTokens).least);
+	return isNear && tailFrom(snapshot, coverage.firstKeptEntryId) >= enough;
 }

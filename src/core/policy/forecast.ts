@@ -4,7 +4,7 @@ import type { Situation } from "./situation.ts";
 import { maxHeadStart } from "./sizes.ts";
 
 /** Growth comes in bursts that no average foretells, so a result is planned to be due this far before Pi's threshold. */
-const ROOM_FOR_BURSTS = 10_000;
+const ROOM_FOR_BURSTS = 13_000;
 const USUAL_COMPACTION_MS = 60_000;
 const SAMPLES = 40;
 

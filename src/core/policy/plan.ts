@@ -103,12 +103,13 @@ function planCheckpoint(
 ): Plan["native"] {
 	const { native, model, settings, keepRecentTokens, lastCheckpoint } = snapshot;
 	if (native.type === "declined") return native;
-	const isSecondCall = native.adapter.summary.kind !== "own";
-	if (goal.purpose === "idle" && isSecondCall) return declined("one made over a break may go unused", "never");
+	// Its request would end at the cut, and so renew only part of the cache that Pi no longer refreshes.
+	if (goal.purpose === "idle") return declined("a compaction over a break makes only the summary", "never");
 	if (!cut) return declined("no earlier request ends where the conversation has to be cut");
 	const obstacle = whyNotSent(snapshot, cut);
 	if (obstacle) return declined(obstacle);
 
+	const isSecondCall = native.adapter.summary.kind !== "own";
 	const requestTokens = measureRequest(snapshot, cut);
 	const coveredTokens = requestTokens - snapshot.promptTokens;
 	const guess = Math.min(GUESSED_TOKENS.checkpoint, coveredTokens / 5);

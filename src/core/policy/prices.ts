@@ -1,11 +1,11 @@
 import { convertToLlm, serializeConversation } from "@earendil-works/pi-coding-agent";
-import { estimateText } from "../../tokens.ts";
+import { estimateText, inputTokens } from "../../tokens.ts";
 import { priced, priceFactorOf } from "../../usage.ts";
 import { usageOf } from "./situation.ts";
 import type { Snapshot, Turn } from "./snapshot.ts";
 
-/** A checkpoint that took more of what the turns before it cost would make the bill well above Pi's. */
-const CHECKPOINT_SHARE_OF_TURNS = 0.25;
+/** As a multiple of the turns before it. On OpenAI's prices and a 128k window, that is about a dozen turns. */
+const DEAREST_CHECKPOINT = 1.5;
 
 /** Whether Pi's transcript of the steps before a cut, which shortens tool results, costs less than the request does. */
 export function isTranscriptCheaper(snapshot: Snapshot, cutIndex: number, cached: number, fresh: number): boolean {
@@ -18,11 +18,15 @@ export function isTranscriptCheaper(snapshot: Snapshot, cutIndex: number, cached
 	return priced(model, { input }).cost.total < priced(model, request).cost.total;
 }
 
-/** Whether a call that writes a checkpoint is dear beside the turns since the last compaction, as where results are huge. */
+/**
+ * Whether a call that writes a checkpoint is dear beside the turns since the last compaction, as where a few huge results
+ * fill the window. The turns are priced as if cached, because fresh input costs the same in few turns as in many.
+ */
 export function isCheckpointDear({ model, steps }: Snapshot, requestTokens: number, checkpointTokens: number): boolean {
-	const turns = steps.reduce((sum, step) => sum + (step.kept ? 0 : priced(model, usageOf(step) ?? {}).cost.total), 0);
-	const call = priced(model, { cacheRead: requestTokens, output: checkpointTokens }).cost.total;
-	return turns > 0 && call > turns * CHECKPOINT_SHARE_OF_TURNS;
+	const costIfCached = (cacheRead: number, output: number): number => priced(model, { cacheRead, output }).cost.total;
+	const usages = steps.flatMap((step) => (!step.kept && usageOf(step)) || []);
+	const turns = usages.reduce((sum, usage) => sum + costIfCached(inputTokens(usage), usage.output), 0);
+	return turns > 0 && costIfCached(requestTokens, checkpointTokens) > turns * DEAREST_CHECKPOINT;
 }
 
 /** The factor that the turn, or else the last reply, was billed at. */

@@ -36,8 +36,13 @@ function hasWorkGoneOn(snapshot: Snapshot, { coverage }: Job): boolean {
 }
 
 /** Why the messages after a job's history would be the wrong tail, if so. Without a checkpoint, more can always be kept. */
-export function whyWrongTail(snapshot: Snapshot, job: Job, { least, most }: TailBounds): string | undefined {
+export function whyWrongTail(
+	snapshot: Snapshot,
+	job: Job,
+	{ least, most }: TailBounds,
+	mayBeShort = false,
+): string | undefined {
 	const tail = tailFrom(snapshot, job.coverage.firstKeptEntryId);
-	if (job.hasCheckpoint && tail < least) return "it would keep too little of the recent messages";
+	if (job.hasCheckpoint && tail < least && !mayBeShort) return "it would keep too little of the recent messages";
 	return tail > most ? "the conversation outgrew it" : undefined;
 }
