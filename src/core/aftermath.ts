@@ -39,7 +39,8 @@ export function noteRivals({ host, routes }: Pick<Services, "host" | "routes">):
 /** We have no summary. Pi's own compaction takes over, unless it would mistake a placeholder for the history. */
 export function fallBack(host: Host, event: SessionBeforeCompactEvent, reason: string): { cancel: true } | undefined {
 	const compacted = readCompacted(host.branch);
-	if (compacted?.summary !== undefined) event.preparation.previousSummary = compacted.summary;
+	// Another extension's placeholder may have been rebuilt just now.
+	if (compacted?.importedFrom && compacted.summary) event.preparation.previousSummary = compacted.summary;
 	if (!compacted || compacted.summary !== undefined) {
 		host.warn(`No summary could be made (${reason}), so Pi's own compaction runs.`);
 		return undefined;

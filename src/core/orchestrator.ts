@@ -121,11 +121,13 @@ export class Orchestrator {
 
 	/** Answers `session_before_compact`. It never throws, because Pi would take that as leave to summarise a placeholder. */
 	async whenAsked(event: SessionBeforeCompactEvent): Promise<SessionBeforeCompactResult | undefined> {
-		const { host, slot } = this.services;
+		const { host, slot, replayer } = this.services;
 		const askedAt = Date.now();
 		this.#isAsked = true;
 		try {
 			await this.#queue;
+			// Pi reads this if it summarises after all, and so do other extensions.
+			event.preparation.previousSummary = (await replayer.previousSummary()) ?? event.preparation.previousSummary;
 			if (slot.state.type === "empty") host.notices.keepWarnings();
 			return await this.#answer(event, askedAt);
 		} catch (error) {

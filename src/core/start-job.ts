@@ -87,8 +87,8 @@ export function startJob(
 	);
 }
 
-function renewsCache({ appender, native, compactionModel }: Plan): boolean {
-	return compactionModel.type === "declined" && (appender !== undefined || native.type === "wanted");
+function renewsCache({ appender, compactionModel }: Plan): boolean {
+	return compactionModel.type === "declined" && appender !== undefined;
 }
 
 /** Whether a summary's request missed the cache, although the turn that it repeats had hit it. */

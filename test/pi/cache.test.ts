@@ -28,7 +28,7 @@ describe("a summary pays for no more fresh input than Pi's does", () => {
 		test(name, async (t) => {
 			const { ours, alone, pi } = await besidePi(t, { ...options, window: 120_000 }, async (pi) => {
 				await pi.use(options.route, options.model);
-				await pi.work(8, 30_000);
+				await pi.work(20, 6000);
 				await pi.compact();
 				return freshInput(pi);
 			});

@@ -3,7 +3,7 @@ import { describe, test } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
 import { EXTENSION, runPi, startHome, WORK_TOOL } from "../support/cli.ts";
 import { passTime } from "../support/clock.ts";
-import { assertOnCheckpoint, assertOnSummary } from "../support/expect.ts";
+import { assertOnSummary } from "../support/expect.ts";
 import { startPi } from "../support/pi.ts";
 import { sideRequests } from "../support/requests.ts";
 import { AT_40K, isReady } from "../support/timing.ts";
@@ -31,20 +31,17 @@ describe("compactWhenIdle", () => {
 		return pi;
 	}
 
-	for (const [route, kind] of [
-		["anthropicLogin", "native"],
-		["openai", "summary"],
-	]) {
+	for (const route of ["anthropicLogin", "openai"]) {
 		for (const restarts of [false, true]) {
 			test(`on ${route} one call is made over a break, and used when the cache has expired${restarts ? ", after a restart" : ""}`, async (t) => {
 				const pi = await takeBreak(t, route);
 				assert.deepEqual(pi.compactions, []);
 				passTime(t, 1);
 				if (restarts) await pi.restart();
-				(kind === "native" ? assertOnCheckpoint : assertOnSummary)(await pi.prompt(), ["TASK-1", "PAGE-1of30"]);
+				assertOnSummary(await pi.prompt(), ["TASK-1", "PAGE-1of30"]);
 				assert.deepEqual(
 					sideRequests(pi).map((request) => request.kind),
-					[kind],
+					["summary"],
 				);
 				assert.equal(pi.compactions[0].details.reason, "compactWhenIdle");
 			});

@@ -100,7 +100,7 @@ describe("a prepared result is not used, and its cost is recorded once, when", (
 		},
 		"the tail outgrows it": async ({ pi }) => {
 			pi.session.setAutoCompactionEnabled(false);
-			const facts = await pi.chat(12);
+			const facts = await pi.chat(24);
 			pi.session.setAutoCompactionEnabled(true);
 			assertOnCheckpoint(await pi.prompt(), [...PAGES, ...facts]);
 		},
@@ -108,7 +108,11 @@ describe("a prepared result is not used, and its cost is recorded once, when", (
 	};
 	for (const [name, act] of Object.entries(cases)) {
 		test(name, async (t) => {
-			const run = await nearThreshold(t, { route: "codex", pi: { transport: "sse" } });
+			const run = await nearThreshold(t, {
+				route: "codex",
+				window: 80_000,
+				pi: { transport: "sse", compaction: { reserveTokens: 30_000 } },
+			});
 			const [native] = run.pi.emulator.all("native");
 			await act(run);
 			const entries = run.pi.session.sessionManager.getEntries();

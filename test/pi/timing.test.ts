@@ -136,7 +136,7 @@ test("Pi keeps the cache warm while a second result waits for compactAt", async 
 	const warm = (api) => api.on("cache_warming_decision", () => ({ action: "warm" }));
 	const models = { anthropicLogin: { promptCache: { short: 10.3 } } };
 	const pi = patiently(await startPi(t, { ...AT_40K, route: "anthropicLogin", before: [warm], models }));
-	await pi.work(21, 12_000);
+	await pi.work(22, 12_000);
 	await isReady(pi);
 	await pi.prompt();
 	assert.equal(pi.compactions.length, 1);

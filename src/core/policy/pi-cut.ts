@@ -1,11 +1,15 @@
 import { contentText } from "@earendil-works/pi-ai";
 import { findCutPoint, type SessionEntry } from "@earendil-works/pi-coding-agent";
 import { stepsFrom } from "../../storage/branch.ts";
+import { lastReply } from "../../storage/history.ts";
 import { estimateSteps, estimateText, tokensAtMost } from "../../tokens.ts";
 import { type Cut, listCuts } from "./cut.ts";
 import type { Situation } from "./situation.ts";
 import { largestTail } from "./sizes.ts";
 import type { Asked } from "./snapshot.ts";
+
+/** Pi caps a reply at what is left of the window, by a higher estimate than it uses for a tail, less a margin. */
+const PI_CAP = { shareOfWindow: 0.85, margin: 4096 };
 
 /** The tail that Pi would keep if it compacted now. */
 export function piTail({ steps, keepRecentTokens }: Situation): number {
@@ -33,11 +37,14 @@ export function fittingCut(situation: Situation, { preparation, reason }: Asked)
  * tokens explain the overflow: a limit on bytes would refuse it again, and Pi tries only once.
  */
 function findPromptToKeep(situation: Situation, cuts: Cut[]): Cut | undefined {
-	const { model, steps, contextTokens, threshold, density } = situation;
+	const { model, branch, steps, contextTokens, threshold, density } = situation;
 	const index = steps.findLastIndex(({ message }) => message.role === "user" || message.role === "assistant");
 	const [message, cut] = [steps[index]?.message, cuts.find((candidate) => candidate.index === index)];
-	if (message?.role !== "user" || !cut || contextTokens <= model.contextWindow) return undefined;
+	// Pi also counts it as an overflow if its own cap left the reply no room.
+	const isOfTokens = contextTokens > model.contextWindow || lastReply(branch.entries)?.stopReason === "length";
+	if (message?.role !== "user" || !cut || !isOfTokens) return undefined;
 	const text = contentText(message.content);
 	const tokens = cut.tailTokens - estimateText(text) + Math.max(estimateText(text), tokensAtMost(text) / density);
-	return tokens <= largestTail(situation, threshold) ? cut : undefined;
+	const size = Math.min(threshold, model.contextWindow * PI_CAP.shareOfWindow - PI_CAP.margin);
+	return tokens <= largestTail(situation, size) ? cut : undefined;
 }
