@@ -1,119 +1,81 @@
 import assert from "node:assert/strict";
-import { test } from "node:test";
+import { describe, test } from "node:test";
 import * as fc from "fast-check";
-import { inputTokens } from "../support/expect.ts";
-import { Pi } from "../support/pi.ts";
-import {
-	checkEntries,
-	checkRequests,
-	checkSearch,
-	checkTurn,
-	keepsPisTail,
-	noteRedactions,
-	secretsSent,
-	verbatimTokens,
-} from "../support/sequence-checks.ts";
-import { anyStep, route, STEPS, Story } from "../support/sequence-steps.ts";
+import { playBoth } from "../support/sequence-play.ts";
+import { anySetup, anySteps } from "../support/sequence-steps.ts";
 
-const { MODEL_TEST_RUNS = 20, MODEL_TEST_SEED = 1, MODEL_TEST_MINUTES = 10 } = process.env;
+const { MODEL_TEST_RUNS = 25, MODEL_TEST_SEED = 1, MODEL_TEST_MINUTES = 10 } = process.env;
 
-const WINDOW = 30_000;
-/** Pi leaves a reply no room within 4,096 tokens of the window's end, and the record and its tool take up to 1,000. */
-const BRINK = WINDOW - 4096 - 1000;
+const USUAL = { first: "openai", limits: { window: 44_000, keepRecentTokens: 1000 }, olderRedactor: null };
+const LARGE = { limits: { window: 128_000, keepRecentTokens: 20_000, reserveTokens: 16_384 }, first: "completions" };
+const REDACTOR = { order: "before", kind: "messages" };
 
-/** Starts a Pi, and hands `play` the way to take one step on it. A step reports what the other play is compared on. */
-async function withPi({ first, keepRecentTokens }, alone, play) {
-	const story = new Story();
-	const limits = { window: WINDOW, pi: { compaction: { reserveTokens: 8000, keepRecentTokens } } };
-	const pi = await Pi.start({ route: first, alone, tool: story.tool, ...limits, settings: { maxRetries: 0 } });
-	const overflows = new Set();
-	const take = async ([name, argument]) => {
-		const [before, hadRedactor] = [pi.emulator.exchanges.length, story.hasRedactor];
-		const reply = await STEPS[name].act(pi, argument, story);
-		const sent = pi.emulator.exchanges.slice(before);
-		noteRedactions(story, sent);
-		const overflowed = pi.events.splice(0).filter(({ reason, result }) => reason === "overflow" && result);
-		for (const { result } of overflowed) overflows.add(result.firstKeptEntryId);
-		return {
-			failure: reply && reply.stopReason !== "stop" ? `${reply.stopReason}: ${reply.errorMessage}` : undefined,
-			verbatim: reply && verbatimTokens(pi.emulator.last()),
-			isOnBrink: reply && inputTokens(reply) > BRINK,
-			followsOverflow: overflows.has(pi.compactions.at(-1)?.firstKeptEntryId),
-			keepsPisTail: keepsPisTail(pi, keepRecentTokens),
-			leaks: hadRedactor && story.hasRedactor ? secretsSent(sent) : [],
-		};
-	};
-	try {
-		return await play(take, pi, story);
-	} finally {
-		await pi.stop();
+const work = (steps, size = 9000) => ["work", [steps, size]];
+const [compact, prompt] = [["compact"], ["prompt", 100]];
+const stall = ["slowDown", [["native"], 5000]];
+const leaveToPi = ["settings", { enabled: false }];
+
+/** Each has once gone wrong, or is too rare to leave to chance. `reaches` names a state that it has to get to. */
+const KNOWN = {
+	"a gateway drops the checkpoint": {
+		steps: [["droppingGateway", true], work(5), compact],
+		reaches: "checkpoints",
+	},
+	"the user looks back and quits while a compaction is prepared": {
+		steps: [stall, work(13), ["treeAndQuit", [0, false]]],
+		reaches: "prepared",
+	},
+	"work goes on in a second process while a compaction is prepared": {
+		steps: [stall, work(13), ["secondProcess", 0]],
+		reaches: "prepared",
+	},
+	"a redactor was there first": { olderRedactor: REDACTOR, steps: [work(5), compact], reaches: "compactions" },
+	"a turn is pruned and then compacted": { steps: [prompt, ["prune", 0], work(5), compact], reaches: "foundPruned" },
+	"the provider refuses a checkpoint": { steps: [work(5), compact, ["rotateKeys"]], reaches: "retired" },
+	"compactAt is passed": { steps: [["settings", { compactAt: 23_000 }], work(13)], reaches: "compactAt" },
+	"a break outlasts the cache": {
+		limits: { window: 60_000, keepRecentTokens: 1000, settings: { compactWhenIdle: "22k" } },
+		steps: [work(11), ["takeBreak", 90]],
+		reaches: "compactWhenIdle",
+	},
+	"Pi compacts after a quoted prompt was withdrawn": {
+		steps: [work(5), compact, ["withdraw", [1, null]], leaveToPi, work(5), compact],
+		reaches: "withheld",
+	},
+	"Pi compacts after a redactor was added": {
+		steps: [prompt, prompt, work(5), compact, ["redactor", REDACTOR], leaveToPi, work(5), compact],
+		reaches: "compactions",
+	},
+	"a paste follows a compaction": { ...LARGE, steps: [work(23, 20_000), ["paste", 0.625]], reaches: "compactions" },
+};
+
+describe("it does no worse than Pi alone when", () => {
+	for (const [name, { steps, reaches, ...setup }] of Object.entries(KNOWN)) {
+		test(name, async () => {
+			const seen = await playBoth({ ...USUAL, ...setup }, steps);
+			assert.equal(seen.cutShort, 0);
+			assert.ok(seen[reaches] > 0, JSON.stringify(seen));
+		});
 	}
-}
-
-/** What Pi alone does at each step, up to the first turn that it fails or all but fails. From there the two conversations differ. */
-function playAlone(setup, steps) {
-	return withPi(setup, true, async (take) => {
-		const outcomes = [];
-		for (const step of steps) {
-			const outcome = await take(step);
-			if (outcome.failure || outcome.isOnBrink) break;
-			outcomes.push(outcome);
-		}
-		return outcomes;
-	});
-}
-
-function compare(ours, alone, { keepRecentTokens }) {
-	assert.equal(ours.failure, undefined, "Pi alone finishes this turn");
-	assert.deepEqual(
-		ours.leaks.filter((leak) => !alone.leaks.includes(leak)),
-		[],
-		"Pi alone does not send this",
-	);
-	// After an overflow Pi's own cut can leave out even the last prompt, and either play may be the one that overflows.
-	if (ours.followsOverflow) return;
-	// Pi's cut skips a result that straddles the limit, so a few tokens' difference between the plays can move it far.
-	if (ours.keepsPisTail) return;
-	// The two compact at different moments, so only what Pi keeps through a compaction can be asked for.
-	const owed = Math.min(alone.verbatim ?? 0, keepRecentTokens) / 2;
-	assert.ok((ours.verbatim ?? 0) >= owed, `${ours.verbatim} tokens are verbatim, and ${alone.verbatim} with Pi alone`);
-}
+});
 
 test("no sequence of turns, compactions, faults and moves does worse than it does on Pi alone", async (t) => {
-	const seen = { sequences: 0, checkpoints: 0, prepared: 0, retired: 0, found: 0, withheld: 0 };
-	let cutShort = 0;
-	const property = fc.asyncProperty(
-		fc.record({ first: route, keepRecentTokens: fc.constantFrom(1000, 5000) }),
-		fc.array(anyStep, { minLength: 4, maxLength: 24, size: "max" }),
-		async (setup, middle) => {
-			const steps = [["prompt", 3000], ...middle, ["prompt", 100]];
-			const twin = await playAlone(setup, steps);
-			cutShort += Number(twin.length < steps.length);
-			await withPi(setup, false, async (take, pi, story) => {
-				const issuers = new Map();
-				for (const [index, alone] of twin.entries()) {
-					const ours = await take(steps[index]);
-					compare(ours, alone, setup);
-					if (ours.verbatim !== undefined) checkTurn(pi);
-					checkEntries(pi, issuers);
-				}
-				checkRequests(pi, story, issuers);
-				const { found, withheld } = story.settings.protocol === "none" ? {} : await checkSearch(pi, story);
-				seen.sequences++;
-				seen.checkpoints += issuers.size;
-				seen.prepared += Number(pi.statuses.includes("preparing compaction"));
-				seen.retired += Number(pi.file.includes("compaction:retired"));
-				seen.found += found ?? 0;
-				seen.withheld += withheld ?? 0;
-			});
-		},
-	);
+	const seen = {};
+	const property = fc.asyncProperty(anySetup, anySteps, async (setup, steps) => {
+		for (const [state, count] of Object.entries(await playBoth(setup, steps))) seen[state] = (seen[state] ?? 0) + count;
+	});
 	await fc.assert(property, {
 		seed: Number(MODEL_TEST_SEED),
 		numRuns: Number(MODEL_TEST_RUNS),
 		plugins: [fc.interruptAfterTimeLimit(MODEL_TEST_MINUTES * 60_000)],
 	});
-	t.diagnostic(JSON.stringify({ ...seen, cutShort }));
-	assert.ok(Object.values(seen).every(Boolean), "the sequences reached every state");
-	assert.ok(cutShort < seen.sequences / 4, "Pi alone finished most sequences");
+	t.diagnostic(JSON.stringify(seen));
+	for (const state of ["checkpoints", "prepared", "overflow", "found", "withheld"]) {
+		assert.ok(seen[state] > 0, `no sequence reached "${state}"`);
+	}
+	const { cutShort, failedOnBrink = 0, promptSummarised = 0 } = seen;
+	assert.ok(
+		cutShort + failedOnBrink + promptSummarised < seen.sequences / 3,
+		"most sequences were played to their end",
+	);
 });

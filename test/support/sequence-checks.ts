@@ -1,7 +1,9 @@
 import assert from "node:assert/strict";
-import { estimateTokens, findCutPoint } from "@earendil-works/pi-coding-agent";
+import { buildSessionProjection, estimateTokens } from "@earendil-works/pi-coding-agent";
+import { prepareCompaction } from "../../node_modules/@earendil-works/pi-coding-agent/dist/core/compaction/compaction.js";
 import { countTokens, factsIn, splitRecords } from "../emulator/model.ts";
 import { ROUTES } from "./routes.ts";
+import { factsOn, textOf, withdrawnOn, wordsOf } from "./sequence-story.ts";
 
 /** Any other error is the emulator refusing a request of ours, such as a tool result parted from its call. */
 const EXPECTED_ERRORS = [
@@ -13,76 +15,115 @@ const EXPECTED_ERRORS = [
 ];
 
 const isSummary = ({ role, text }) => role === "user" && text.includes("was compacted into the following summary");
-const isVerbatim = (line) => ["user", "assistant", "tool"].includes(line.role) && !isSummary(line);
-const textOf = (entry) => (entry.type === "message" ? (JSON.stringify(entry.message.content) ?? "") : "");
-const sorted = (facts) => [...new Set(facts)].sort();
-
-/** Every fact that was ever said in these entries, read from the raw messages and not from any compaction. */
-const factsOn = (entries) => sorted(factsIn(entries.map((entry) => ({ text: textOf(entry) }))));
-
-function coveredBy(compaction, branch) {
-	const firstKept = branch.findIndex(({ id }) => id === compaction?.firstKeptEntryId);
-	return branch.slice(0, Math.max(0, firstKept));
-}
-
-/** Whether the last compaction kept about all that Pi's own cut would have on the very same branch. */
-export function keepsPisTail({ branch, compactions }, keepRecentTokens) {
-	const [last, previous] = compactions.toReversed();
-	if (!last) return false;
-	const [start, end] = [coveredBy(previous, branch).length, branch.indexOf(last)];
-	const tailFrom = (index) =>
-		branch
-			.slice(index, end)
-			.reduce((sum, { message }) => sum + (message && message.role !== "system" ? estimateTokens(message) : 0), 0);
-	const pisCut = findCutPoint(branch, start, end, keepRecentTokens).firstKeptEntryIndex;
-	return tailFrom(coveredBy(last, branch).length) >= 0.75 * tailFrom(pisCut);
-}
-
-export function verbatimTokens({ lines }) {
-	return lines.filter(isVerbatim).reduce((sum, { text }) => sum + countTokens(text), 0);
-}
-
-/** Each fact on the branch is either compacted or sent verbatim, once, and no other branch's fact is sent. */
-export function checkTurn(pi) {
-	const { lines } = pi.emulator.last();
-	const compacted = sorted(factsIn(lines.filter((line) => line.role === "checkpoint" || isSummary(line))));
-	const facts = factsOn(pi.branch);
-	assert.deepEqual([...compacted, ...factsIn(lines.filter(isVerbatim))].sort(), facts);
-	assert.deepEqual(sorted(factsIn(lines.filter(({ role }) => role !== "system"))), facts);
-}
-
-/** Notes which secrets these turns carried in their own message, and whether they were redacted there. */
-export function noteRedactions(story, exchanges) {
-	const turns = exchanges.filter(({ kind, error }) => kind === "turn" && !error);
-	for (const { text } of turns.flatMap(({ lines }) => lines.filter(isVerbatim))) {
-		const [, secret, number] = /(\[redacted\]|HIDDEN_\w+) closes (\d+)/.exec(text) ?? [];
-		if (number) story.isRedacted.set(number, secret === "[redacted]");
-	}
-}
-
-/**
- * The secrets that left the machine. Pi's summariser reads prompts past every redactor, at whatever moment it is run, so
- * a prompt's secret in a transcript is not counted.
- */
-export function secretsSent(exchanges) {
-	return exchanges.flatMap(({ kind, raw }) =>
-		(raw.match(/HIDDEN_\w+/g) ?? [])
-			.filter((secret) => kind !== "transcript" || !secret.startsWith("HIDDEN_NOTE"))
-			.map((secret) => `${secret} in a ${kind} request`),
+export const isVerbatim = (line) => ["user", "assistant", "tool"].includes(line.role) && !isSummary(line);
+const before = (branch, id) =>
+	branch.slice(
+		0,
+		Math.max(
+			0,
+			branch.findIndex((entry) => entry.id === id),
+		),
 	);
+const lastCompaction = (branch) => branch.findLast(({ type }) => type === "compaction");
+
+/** The entries that the newest compaction on a branch stands for. */
+export const compactedOn = (branch) => before(branch, lastCompaction(branch)?.firstKeptEntryId);
+
+function assertWithin(facts, allowed, message) {
+	assert.deepEqual([...new Set(facts).difference(new Set(allowed))], [], message);
 }
 
-export function checkEntries(pi, issuers) {
-	const { branch } = pi;
+/** The facts in what the model wrote for a compaction, without the record. */
+function summarised(compaction) {
+	return compaction ? factsIn(splitRecords([{ role: "user", text: compaction.summary }]).filter(isVerbatim)) : [];
+}
+
+/** What the newest compaction on a branch has to know, and what it may know. */
+function boundsOf(branch, story) {
+	const compaction = lastCompaction(branch);
+	const past = before(branch, compaction?.id);
+	const unwithdrawn = (entries, edits) => new Set(factsOn(entries)).difference(withdrawnOn(edits));
+	// Nothing can be taken out of an earlier summary.
+	const inherited = new Set(summarised(lastCompaction(past)));
+	return {
+		least: unwithdrawn(compactedOn(branch), past).difference(story.prunedFacts),
+		mostInCheckpoint: unwithdrawn(compactedOn(branch), past).union(inherited),
+		mostInSummary: unwithdrawn(past, past).union(inherited),
+	};
+}
+
+/** The last request has what the compaction kept, once and in order, knows all the rest, and has nothing else. */
+export function checkTurn(pi, story) {
+	const { lines } = pi.emulator.last();
+	// A compaction may have followed the reply.
+	const branch = before(pi.branch, pi.branch.findLast(({ message }) => message?.role === "assistant").id);
+	const hidden = withdrawnOn(branch).union(story.prunedFacts);
+	const kept = factsOn(branch.slice(compactedOn(branch).length)).filter((fact) => !hidden.has(fact));
+	// The prompts that a checkpoint keeps in clear precede the summary, and stay where a gateway drops the checkpoint.
+	const tail = lines.slice(lines.findIndex(isSummary) + 1).filter(isVerbatim);
+	assert.deepEqual(factsIn(tail), kept, "the kept messages are sent once each");
+
+	const { least, mostInCheckpoint } = boundsOf(branch, story);
+	const forms = [lines.filter(({ role }) => role === "checkpoint"), lines.filter(isSummary)];
+	const [checkpoint] = forms;
+	assert.ok(least.size === 0 || forms.flat().length > 0, "the history is sent in some form");
+	for (const form of forms.filter(({ length }) => length > 0)) assertWithin(least, factsIn(form), "nothing is lost");
+	assertWithin(factsIn(checkpoint), mostInCheckpoint, "a checkpoint ends at the cut");
+	assertWithin(factsIn(lines.filter(({ role }) => role !== "system")), factsOn(branch), "nothing is of another branch");
+}
+
+/** Notes in `issuers` which provider made each checkpoint. */
+export function checkEntries(pi, story, issuers) {
 	for (const entry of pi.compactions) {
-		const withoutRecord = splitRecords([{ role: "user", text: entry.summary }]).filter(isVerbatim);
-		assert.deepEqual(sorted(factsIn(withoutRecord)), factsOn(coveredBy(entry, branch)), "the summary is real");
+		const branch = [...before(pi.branch, entry.id), entry];
+		const { least, mostInSummary } = boundsOf(branch, story);
+		assertWithin(least, summarised(entry), "the summary has all that it replaces");
+		assertWithin(summarised(entry), mostInSummary, "the summary has nothing withdrawn, and nothing of another branch");
 		const { state, identity } = entry.details?.checkpoint ?? {};
 		const sealed = state && (state.block?.signature ?? state.items.at(-1).encrypted_content);
 		if (sealed) issuers.set(sealed.slice(0, 40), identity.provider);
 	}
 	assert.doesNotMatch(pi.file + pi.notices, /s3cret/);
 	assert.deepEqual(pi.errors, []);
+}
+
+/** A compaction keeps about all that Pi's own cut would have on the very same branch, where there is room for that. */
+export function checkTail(pi, compaction, { window, keepRecentTokens }) {
+	const past = before(pi.branch, compaction.id);
+	const messagesFrom = (id) => {
+		const earlier = new Set(past.some((entry) => entry.id === id) ? before(past, id) : past);
+		return buildSessionProjection(past)
+			.entries.flatMap(({ sourceEntry, messages }) => (earlier.has(sourceEntry) ? [] : messages))
+			.filter(({ role }) => role !== "system" && role !== "compactionSummary");
+	};
+	const sum = (messages, size) => messages.reduce((total, message) => total + size(message), 0);
+	const pisTail = messagesFrom(prepareCompaction(past, { keepRecentTokens })?.firstKeptEntryId);
+	// Pi's estimate can be a quarter of the truth, and it keeps a tail that does not fit.
+	if (sum(pisTail, (message) => countTokens(textOf({ type: "message", message }))) > window / 2) return;
+	const [ours, pis] = [messagesFrom(compaction.firstKeptEntryId), pisTail].map((tail) => sum(tail, estimateTokens));
+	assert.ok(ours >= 0.75 * pis, `${ours} tokens are kept, where Pi would keep ${pis}`);
+}
+
+/** No request quotes a prompt that has been withdrawn. */
+export function checkWithdrawn(exchanges, facts) {
+	for (const { kind, raw } of exchanges) {
+		const quoted = [...facts].filter((fact) => raw.includes(wordsOf(fact)));
+		assert.deepEqual(quoted, [], `a ${kind} request quotes what was withdrawn`);
+	}
+}
+
+/**
+ * No request has a secret that the redactor would take out. Pi's own summariser reads prompts past every hook, and so
+ * does ours until a turn has shown that a hook hides something.
+ */
+export function checkSecrets(exchanges, { hasSeenRedactor }) {
+	for (const { kind, raw, lines } of exchanges) {
+		for (const { text } of lines.filter(({ role }) => role === "record")) assert.doesNotMatch(text, /HIDDEN_/);
+		const isPis = raw.includes("context summarization assistant");
+		const readsPrompts = kind === "transcript" && (isPis || !hasSeenRedactor);
+		const secrets = (raw.match(/HIDDEN_\w+/g) ?? []).filter((word) => !(readsPrompts && word.includes("NOTE")));
+		assert.deepEqual(secrets, [], `a ${kind} request has a secret`);
+	}
 }
 
 export function checkRequests(pi, story, issuers) {
@@ -98,21 +139,4 @@ export function checkRequests(pi, story, issuers) {
 			[provider],
 		);
 	}
-}
-
-/** Every compacted message is found by its fact, unless it was hidden. Returns how many of each kind were searched for. */
-export async function checkSearch(pi, story) {
-	const counts = { found: 0, withheld: 0 };
-	for (const entry of coveredBy(pi.compactions.at(-1), pi.branch)) {
-		const [fact] = factsOn([entry]);
-		if (!fact) continue;
-		const isHidden = story.isRedacted.get(fact.split("-")[1]);
-		// A compaction's own request may have shown a redactor at work on a message that no turn did.
-		if (!isHidden && story.hasHadRedactor && textOf(entry).includes("HIDDEN_")) continue;
-
-		const hits = await pi.command(`search ${fact}`);
-		assert.equal(hits.includes(entry.id), !isHidden, `${fact} is ${isHidden ? "hidden" : "compacted"}:\n${hits}`);
-		counts[isHidden ? "withheld" : "found"]++;
-	}
-	return counts;
 }
