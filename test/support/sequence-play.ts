@@ -18,6 +18,9 @@ import { factsOn, Story, withdrawnOn } from "./sequence-story.ts";
 /** The record and its tool take up to this many tokens, as Pi estimates them, from the room for a reply. */
 const OUR_SHARE = 1200;
 
+/** After these, the context can hold a secret that no turn has shown to the redactor. */
+const BRING_UNSEEN_TEXT = ["redactor", "fork", "tree", "treeAndQuit", "secondProcess"];
+
 function roomForReply({ kind, body, usage }, window) {
 	if (kind !== "turn" || !usage) return Infinity;
 	return body.max_tokens ?? body.max_output_tokens ?? body.max_completion_tokens ?? window - inputTokens({ usage });
@@ -113,7 +116,7 @@ export async function playBoth(setup, middle) {
 			const fresh = ours.sent.filter(({ kind }) => kind === "turn" || !was.isPreparing);
 			checkWithdrawn(fresh, was.withdrawn.intersection(ours.branch.withdrawn));
 			if (was.redactor && story.redactor) checkSecrets(ours.sent, { hasSeenRedactor });
-			if (["redactor", "fork"].includes(name)) hasSeenRedactor = false;
+			if (BRING_UNSEEN_TEXT.includes(name)) hasSeenRedactor = false;
 			hasSeenRedactor ||= Boolean(ours.reply && story.redactor);
 			sightings.note(pi, story, name, ours.sent);
 		}
