@@ -48,6 +48,12 @@ describe("compactWhenIdle", () => {
 		}
 	}
 
+	test("the cache's lifetime counts from our own request", async (t) => {
+		const pi = await takeBreak(t, "openai");
+		const { coverage } = pi.branch.findLast(({ customType }) => customType?.endsWith(":prepared")).data;
+		assert.ok(coverage.idleAt > pi.emulator.last().receivedAt + 500);
+	});
+
 	test("without Pi's warming, a timer does the same", async (t) => {
 		await takeBreak(t, "openai", { pi: { ...AT_40K.pi, cacheWarming: "off" } });
 	});

@@ -3,6 +3,7 @@ import { describe, test } from "node:test";
 import {
 	createAgentSession,
 	DefaultResourceLoader,
+	ExtensionRunner,
 	SessionManager,
 	SettingsManager,
 } from "@earendil-works/pi-coding-agent";
@@ -129,4 +130,12 @@ test("another extension's recall_history is left alone, with one notice", async 
 	assert.doesNotMatch((await pi.compact()).summary, /recall_history/);
 	assert.match(readIn(await pi.prompt('calls: [{"name":"recall_history","arguments":{}}]')), /THEIR-ANSWER/);
 	assertNotices(pi, /has its own recall_history/);
+});
+
+test("an argument that a later Pi adds to its payload hooks is passed on", async (t) => {
+	const pi = await startPi(t);
+	await pi.prompt();
+	const hooks = t.mock.method(ExtensionRunner.prototype, "emitBeforeProviderRequest");
+	await pi.session.extensionRunner.emitBeforeProviderRequest({ input: [] }, "the model");
+	assert.equal(hooks.mock.calls[0].arguments[1], "the model");
 });

@@ -12,7 +12,7 @@ import { assistant, call, exchange, IMAGE_BYTES, image, result } from "../suppor
 import { besidePi, startPi } from "../support/pi.ts";
 import { MAIN_ROUTES } from "../support/routes.ts";
 import { until } from "../support/until.ts";
-import { filler, workTool } from "../support/work-tool.ts";
+import { chinese, filler, workTool } from "../support/work-tool.ts";
 
 const SMALL = { window: 20_000, pi: { compaction: { reserveTokens: 4000 } } };
 const PI_DEFAULTS = { compaction: { reserveTokens: 16_384, keepRecentTokens: 20_000 } };
@@ -242,4 +242,10 @@ test("screenshots that meet a limit on bytes while a result is ready stop no run
 	});
 	assert.equal(pi.compactions.at(-1).details.reason, "overflow");
 	assert.doesNotMatch(pi.file, /compaction:retired/);
+});
+
+test("a prompt in dense text that only seems to fit is summarised, and the turn finishes", async (t) => {
+	const pi = await startPi(t, { window: 128_000, pi: PI_DEFAULTS });
+	await pi.work(16, 20_000);
+	assertOnSummary(await pi.prompt(`PASTED-1 ${chinese(240_000)}`), ["TASK-1", "PASTED-1"]);
 });

@@ -5,6 +5,7 @@ import { SessionManager } from "@earendil-works/pi-coding-agent";
 import { exchange } from "../support/history.ts";
 import { besidePi, startPi } from "../support/pi.ts";
 import { backgroundStarted } from "../support/requests.ts";
+import { until } from "../support/until.ts";
 
 const messagesOf = (pi) => pi.branch.filter(({ type }) => type === "message").length;
 const firstReply = (pi) => pi.branch.find(({ message }) => message?.role === "assistant").id;
@@ -61,4 +62,20 @@ test("what had to wait is written once the user works on that branch", async (t)
 	assert.doesNotMatch(pi.file, /compaction_unused/);
 	await pi.prompt();
 	assert.match(pi.file, /compaction_unused/);
+});
+
+test("a note is written at once during a run, although another terminal has written since", async (t) => {
+	const pi = await startPi(t);
+	const release = await whilePreparing(pi);
+	const finishTurn = pi.emulator.hold("turn");
+	const turns = pi.emulator.all("turn").length;
+	const prompting = pi.prompt();
+	await until(() => pi.emulator.all("turn").length > turns);
+	workOnElsewhere(pi);
+	release();
+	await until(() => pi.statuses.at(-1) === "compaction ready");
+	const { file } = pi;
+	finishTurn();
+	await prompting;
+	assert.match(file, /compaction:prepared/);
 });

@@ -125,3 +125,12 @@ for (const [name, { emulator, restarts }] of Object.entries({
 		assertOnCheckpoint(await pi.prompt(), PAGES);
 	});
 }
+
+test("after a restart it waits for a turn if an extension that edits requests has been updated", async (t) => {
+	const write = (home) => home.write("extensions/editor.ts", 'export default (pi) => pi.on("context", () => {});');
+	const pi = await startReady(t, { prepare: write });
+	await pi.restart();
+	assert.equal(pi.statuses.at(-1), READY);
+	await pi.restart({ between: () => write(pi.home) });
+	assert.notEqual(pi.statuses.at(-1), READY);
+});

@@ -137,6 +137,7 @@ const TABLE = [
 	["a result from beside the same hooks", 240, { saved: { id: "note", result: summaryAt(234, { editors: "old" }).result }, editorsDigest: "old", hasSeenTurn: false }, EMPTY, MOVED, /^adopt/],
 	["with other standing instructions", 240, { instructionsDigest: "new" }, ready(234), REPLY, /^drop: the "instructions"/],
 	["a summary alone, when asked", 257, { native: declined("none") }, EMPTY, asked(257), /^start at reply-257: cached summary/],
+	["the same, where the latest request leaves no room for it", 270, { native: declined("none") }, EMPTY, asked(270), /^start at reply-266: cached summary/],
 	["its cut is Pi's", 240, {}, summaryAt(234), asked(240), /^apply at prompt-221/],
 	["but not past what it saw", 260, {}, summaryAt(234), asked(260), /^apply at reply-234/],
 	["on overflow, with a longer tail than Pi's", 257, {}, ready(234), asked(257, { reason: "overflow" }), /^drop: the conversation outgrew/],
