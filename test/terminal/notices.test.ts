@@ -2,6 +2,7 @@ import assert from "node:assert/strict";
 import { describe, test } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
 import { EXTENSION, lacksTmux, startHome, TerminalPi, WORK_TOOL } from "../support/cli.ts";
+import { assertNotices } from "../support/expect.ts";
 import { startCompacted } from "../support/pi.ts";
 import { assertRecalls, providerError } from "../support/requests.ts";
 
@@ -54,4 +55,13 @@ test("the notice of a switch says for how long switching back restores the check
 	await assertRecalls(pi, facts);
 	assert.ok(!pi.emulator.last().hasCheckpoint);
 	assert.doesNotMatch(`${pi.notices} ${await pi.command("ledger")}`, /switching back/i);
+});
+
+test("switching among providers that cannot read the checkpoint warns once", async (t) => {
+	const { pi } = await startCompacted(t, {});
+	for (const route of ["other", "completions", "google", "openai", "mistral"]) {
+		await pi.use(route);
+		await pi.prompt();
+	}
+	assertNotices(pi, /other\/other-1 gets the text summary, because .* another provider/);
 });

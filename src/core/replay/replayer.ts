@@ -33,6 +33,8 @@ interface Learned {
 	whyGivenUp?: string;
 	/** The extension that wrote it is still loaded, and replays it. */
 	isReplayedByAuthor?: boolean;
+	/** What the user was last told, which is not repeated for each model that it applies to. */
+	whySuspended?: string;
 }
 
 /** Decides what each request carries for the compacted history, and what happens when that is refused. */
@@ -110,7 +112,7 @@ export class Replayer {
 			const withCheckpoint = replay.type === "checkpoint" ? await this.#replay(request, compacted, replay) : undefined;
 			this.#showHistoryForm(compacted, withCheckpoint !== undefined);
 			if (withCheckpoint) return withCheckpoint;
-			this.#warnOfSuspension(replay, model);
+			this.#warnOfSuspension(compacted, replay, model);
 		}
 
 		const final = await this.#host.neighbours.editPayload(payload);
@@ -127,7 +129,7 @@ export class Replayer {
 		if (!compacted || !model) return this.#host.notices.setStatus("history", undefined);
 		const replay = await this.resolve(compacted, model);
 		this.#showHistoryForm(compacted, replay.type === "checkpoint");
-		if (warnsOfSuspension) this.#warnOfSuspension(replay, model);
+		if (warnsOfSuspension) this.#warnOfSuspension(compacted, replay, model);
 	}
 
 	/** From here on this branch uses the summary. Returns false if that compaction has been superseded or retired. */
@@ -227,8 +229,11 @@ export class Replayer {
 		this.#host.notices.setStatus("history", hasCheckpoint ? "history: checkpoint" : summary);
 	}
 
-	#warnOfSuspension(replay: Resolution, model: PiModel): void {
+	#warnOfSuspension(compacted: Compacted, replay: Resolution, model: PiModel): void {
 		if (replay.type === "checkpoint" || !replay.isSuspended) return;
+		const learned = this.#about(compacted);
+		if (learned.whySuspended === replay.why) return;
+		learned.whySuspended = replay.why;
 		const remedy = "Switching back before the next compaction restores it.";
 		this.#host.warn(`${modelName(model)} gets the text summary, because ${replay.why}. ${remedy}`);
 	}
