@@ -15,6 +15,7 @@ import { RecallTool } from "./recall/tool.ts";
 import { createNotices } from "./ui/notices.ts";
 
 const command = lazy(() => import("./ui/command.ts"));
+const branchSummary = lazy(() => import("./core/replay/branch-summary.ts"));
 const advice = lazy(() => import("./ui/advice.ts"));
 
 /** The extension, given the domains at which each vendor serves its own API. */
@@ -61,6 +62,9 @@ function wire(pi: ExtensionAPI, vendorDomains: VendorDomains): void {
 
 	pi.on("session_start", ({ reason }, ctx) => session(ctx, reason)?.start());
 	pi.on("session_shutdown", (_event, ctx) => (current?.isFor(ctx) ? current.close() : undefined));
+	pi.on("session_before_tree", async ({ preparation }) => {
+		if (preparation.userWantsSummary) (await branchSummary()).removeRecords(preparation.entriesToSummarize);
+	});
 	pi.on("session_tree", async (_event, ctx) => {
 		session(ctx)?.syncRecall();
 		await (await core(ctx))?.afterMove("branch");

@@ -51,7 +51,9 @@ export class Opened {
 		await this.ready;
 		this.syncRecall();
 		const { compaction, entries } = this.host.branch;
-		if (compaction || notesOf(entries, "prepared").length > 0) await (await this.core()).afterMove("other");
+		const showsSize = this.host.settings.compactAt !== false && entries.some(({ type }) => type === "message");
+		if (compaction || showsSize || notesOf(entries, "prepared").length > 0)
+			await (await this.core()).afterMove("other");
 	}
 
 	async core(): Promise<Orchestrator> {

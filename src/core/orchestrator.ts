@@ -149,7 +149,7 @@ export class Orchestrator {
 		else if (slot.state.type === "offered") slot.drop("Pi did not save it");
 		slot.noteAttempt();
 		host.log("compaction", { wasSaved });
-		if (wasSaved) host.notices.showSize(undefined);
+		this.#inBackground((model) => this.#consider(model, { type: "review" }));
 	}
 
 	/** Pi's context throws once the session is gone, so everything that is owed to it is written now. */
@@ -227,7 +227,9 @@ export class Orchestrator {
 		const isNear = contextTokens >= startingPoint(situation);
 		const hasWork = slot.state.type !== "empty" || readSavedResults(branch).length > 0;
 		const snapshot = isNear || hasWork ? (await this.#settle(model, trigger)).snapshot : undefined;
-		const limit = isNear && snapshot ? nextCompactionAt(snapshot) : compactAt;
+		const expected = isNear && snapshot ? nextCompactionAt(snapshot) : compactAt;
+		// Past the size that was expected, it comes at Pi's threshold at the latest.
+		const limit = compactAt === undefined && contextTokens > (expected ?? Infinity) ? situation.threshold : expected;
 		const isShown = limit !== undefined && autoCompacts && makesCompactions(host.settings);
 		host.notices.showSize(isShown ? { tokens: contextTokens, limit } : undefined);
 	}

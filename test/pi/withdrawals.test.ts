@@ -41,3 +41,18 @@ describe("on Claude, a turn succeeds after the prompt at which the recall tool w
 		});
 	}
 });
+
+test("the summary of a branch that is left is made without a withdrawn prompt that its record quotes", async (t) => {
+	const { pi } = await besidePi(t, {}, async (pi) => {
+		await pi.prompt("A mistaken wish.");
+		const [id, fork] = [lastPromptId(pi), pi.branch.at(-1).id];
+		await bury(pi);
+		withdraw(pi, id);
+		await pi.session.navigateTree(fork, { summarize: true });
+		const { raw } = pi.emulator.last("transcript");
+		assert.match(raw, /## Goal\\nTASK-1/);
+		assert.doesNotMatch(raw, /mistaken wish/);
+	});
+	const saved = pi.session.sessionManager.getEntries().find(({ type }) => type === "compaction");
+	assert.match(saved.summary, /mistaken wish/, "the entry itself is as it was");
+});

@@ -62,6 +62,6 @@ export async function resolveReplay(
 		const besideSummary = !hasPlaceholder(compacted) && keepsSummary(model, isVendor);
 		return { type: "checkpoint", adapter: choice.adapter, checkpoint, entry, wireModel, besideSummary };
 	} catch (error) {
-		return unreadable(`the route could not be identified (${describe(error)})`);
+		return unreadable(`the provider could not be identified (${describe(error)})`);
 	}
 }
