@@ -1,41 +1,31 @@
 import type { Span } from "../clip.ts";
-import { matchesIn } from "./match.ts";
+import { type Match, matchesIn } from "./match.ts";
 import type { Term } from "./query.ts";
 
-/** Terms this many characters apart count in full, and each `FADING` characters more weaken them further. */
-const TOGETHER = 60;
-const FADING = 250;
-/** What a term gains when it follows the same term as in the query, within `PHRASE_GAP` characters. */
-const PHRASE_BONUS = 0.3;
-const PHRASE_GAP = 3;
+/** Terms this many characters apart count half. */
+const FADING = 300;
 
 /** A term that a text is scored on. */
 export interface Weighted {
 	term: Term;
 	weight: number;
-	/** The share of its weight that it earns however far it is from the others. */
-	floor: number;
+	/** Whether it counts in full wherever the others are, as a word of a file's path does for all of that file. */
+	isEverywhere: boolean;
 }
 
 export interface Cluster extends Span {
 	score: number;
 }
 
-/** No cluster of these terms scores more. */
-export function highestScore(terms: Weighted[]): number {
-	const mayFollow = ({ follows }: Term): boolean => terms.some(({ term }) => term === follows);
-	return terms.reduce((sum, { term, weight }) => sum + weight * (mayFollow(term) ? 1 + PHRASE_BONUS : 1), 0);
-}
-
 /** The place in a text where the most weight lies closest together. With no match, that is its start. */
-export function bestCluster(text: string, terms: Weighted[]): Cluster {
+export function bestCluster(matches: Iterable<Match>, terms: Weighted[]): Cluster {
 	// Each term's latest match, unless an earlier one is still worth more.
-	const latest = terms.map(({ term, weight, floor }) => ({ term, weight, floor, start: 0, end: -Infinity, worth: 0 }));
+	const latest = terms.map(({ term, weight, isEverywhere }) => {
+		return { term, weight, floor: isEverywhere ? 1 : 0, start: 0, end: -Infinity, worth: 0 };
+	});
 	const byTerm = new Map(latest.map((match) => [match.term, match]));
-	let best: Cluster = { start: 0, end: 0, score: terms.reduce((sum, { weight, floor }) => sum + weight * floor, 0) };
-	for (const { term, start, end, worth: alone } of matchesIn(text, [...byTerm.keys()])) {
-		const gap = start - ((term.follows && byTerm.get(term.follows)?.end) ?? -Infinity);
-		const worth = gap >= 0 && gap <= PHRASE_GAP ? alone * (1 + PHRASE_BONUS) : alone;
+	let best: Cluster = { start: 0, end: 0, score: latest.reduce((sum, { weight, floor }) => sum + weight * floor, 0) };
+	for (const { term, start, end, worth } of matches) {
 		const match = byTerm.get(term);
 		if (!match || worth < match.worth * closeness(start - match.end)) continue;
 		match.start = start;
@@ -47,7 +37,7 @@ export function bestCluster(text: string, terms: Weighted[]): Cluster {
 		for (const other of latest) {
 			const distance = start - other.end;
 			score += other.weight * Math.max(other.floor, other.worth * closeness(distance));
-			if (distance < TOGETHER + FADING) first = Math.min(first, other.start);
+			if (distance < FADING) first = Math.min(first, other.start);
 		}
 		if (score > best.score) best = { start: first, end, score };
 	}
@@ -55,12 +45,12 @@ export function bestCluster(text: string, terms: Weighted[]): Cluster {
 }
 
 function closeness(distance: number): number {
-	return 1 / (1 + Math.max(0, distance - TOGETHER) / FADING);
+	return 1 / (1 + Math.max(0, distance) / FADING);
 }
 
 /** Where in one text the terms match best, if they match at all. */
 export function bestPlace(text: string, terms: Term[]): number | undefined {
-	const weighted = terms.map((term) => ({ term, weight: term.share, floor: 0 }));
-	const { start, score } = bestCluster(text, weighted);
+	const weighted = terms.map((term) => ({ term, weight: term.share, isEverywhere: false }));
+	const { start, score } = bestCluster(matchesIn(text, terms), weighted);
 	return score > 0 ? start : undefined;
 }

@@ -1,6 +1,6 @@
 import { stem } from "porter2";
 import type { Span } from "../clip.ts";
-import type { Term } from "./query.ts";
+import { initialAt, type Term } from "./query.ts";
 
 /** Matches where a word, a hump of an identifier or a number goes on. */
 const CONTINUES = /(?<=[A-Za-z])[a-z]|(?<=[A-Z])[A-Z](?![a-z])|(?<=\d)\d/y;
@@ -9,7 +9,6 @@ const ENDING = /(?<=[A-Z]{2})[A-Z]{1,12}(?![a-z])|[a-z]{0,12}/y;
 /** A term this short is inside too many words to mean anything there. */
 const SHORT = 3;
 /** What a longer one is worth there. */
-const STARTS_WORD = 0.7;
 const INSIDE_WORD = 0.5;
 
 export interface Match extends Span {
@@ -18,40 +17,58 @@ export interface Match extends Span {
 	worth: number;
 }
 
-/** The first match of a term at or after a position. */
-export function findMatch(text: string, term: Term, from = 0): Match | undefined {
-	const { pattern } = term;
-	pattern.lastIndex = from;
-	for (let found = pattern.exec(text); found; found = pattern.exec(text)) {
-		const start = found.index;
-		const isWordStart = !continues(text, start);
-		const isShort = found[0].length <= SHORT;
-		if (isShort && !isWordStart) continue;
-		let end = pattern.lastIndex;
-		if (term.stem) {
-			ENDING.lastIndex = end;
-			end += ENDING.exec(text)?.[0].length ?? 0;
+/** One pattern for all of a query's terms reads a text twice as fast as one for each. */
+const patterns = new WeakMap<Term[], RegExp>();
+
+/** The matches of these terms from left to right, one at a time. Those of one term are at least `gap` characters apart. */
+export function* matchesIn(text: string, terms: Term[], gap = 0): Generator<Match> {
+	if (terms.length === 0) return;
+	const any = patterns.getOrInsertComputed(terms, anyOf);
+	const earliest = terms.map(() => 0);
+	for (let start = startOf(text, any, 0); start >= 0; start = startOf(text, any, start + 1)) {
+		const initial = initialAt(text, start);
+		for (let at = 0; at < terms.length; at++) {
+			const term = terms[at];
+			const match = term?.initial === initial && start >= (earliest[at] ?? 0) && matchAt(text, term, start);
+			if (!match) continue;
+			earliest[at] = match.end + gap;
+			yield match;
 		}
-		const isWordEnd = term.stem ? stem(text.slice(start, end).toLowerCase()) === term.stem : !continues(text, end);
-		if (isWordStart && isWordEnd) return { term, start, end, worth: 1 };
-		if (!isShort) return { term, start, end, worth: isWordStart ? STARTS_WORD : INSIDE_WORD };
 	}
-	return undefined;
+}
+
+function anyOf(terms: Term[]): RegExp {
+	return new RegExp(terms.map(({ pattern }) => pattern.source).join("|"), "gi");
+}
+
+function matchAt(text: string, term: Term, start: number): Match | undefined {
+	let end = endOf(text, term.pattern, start);
+	if (end < 0) return undefined;
+	const isShort = end - start <= SHORT;
+	if (continues(text, start)) return isShort ? undefined : { term, start, end, worth: INSIDE_WORD };
+
+	if (term.stem) end = endOf(text, ENDING, end);
+	const isWord = term.stem ? isFormOf(term.stem, text.slice(start, end)) : !continues(text, end);
+	if (isWord) return { term, start, end, worth: 1 };
+	return isShort ? undefined : { term, start, end, worth: INSIDE_WORD };
+}
+
+function isFormOf(root: string, word: string): boolean {
+	return word === root || stem(word.toLowerCase()) === root;
 }
 
 function continues(text: string, at: number): boolean {
-	CONTINUES.lastIndex = at;
-	return CONTINUES.test(text);
+	return endOf(text, CONTINUES, at) >= 0;
 }
 
-/** Every match of these terms, from left to right. It holds one for each term at a time, however long the text is. */
-export function* matchesIn(text: string, terms: Term[]): Generator<Match> {
-	const upcoming = terms.flatMap((term) => findMatch(text, term) ?? []);
-	while (upcoming.length > 0) {
-		const match = upcoming.reduce((first, other) => (other.start < first.start ? other : first));
-		yield match;
-		const next = findMatch(text, match.term, match.end);
-		if (next) upcoming[upcoming.indexOf(match)] = next;
-		else upcoming.splice(upcoming.indexOf(match), 1);
-	}
+/** Where a global pattern's next match from this position starts, or -1. */
+function startOf(text: string, pattern: RegExp, from: number): number {
+	pattern.lastIndex = from;
+	return pattern.exec(text)?.index ?? -1;
+}
+
+/** Where a sticky pattern's match at this position ends, or -1. */
+function endOf(text: string, pattern: RegExp, at: number): number {
+	pattern.lastIndex = at;
+	return pattern.test(text) ? pattern.lastIndex : -1;
 }

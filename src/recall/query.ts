@@ -1,26 +1,24 @@
 import { stem } from "porter2";
+import type { Kind } from "./kinds.ts";
 
 /** Something to look for: a word, a path or a symbol as it was typed, or a part of one. */
 export interface Term {
-	/** Finds it in any case, with any English ending, and inside longer words. */
+	/** Sticky. It matches how any form of it begins, in any case. */
 	pattern: RegExp;
+	/** Its first character, by `initialAt`. That rules it out at most places sooner than `pattern` does. */
+	initial: number;
 	/** Set for an English word, to tell its other forms from words that merely start alike. */
 	stem: string | undefined;
 	/** How much it counts, before its rarity is known. */
 	share: number;
 	/** The word of the query that it stands for, unless that word only says what kind of text is wanted. */
 	word: string | undefined;
-	/** The term before it in the query. The two count for more where the text has them side by side too. */
-	follows: Term | undefined;
 }
-
-/** What the user typed, what a failed tool printed, and what the model said in its own words. */
-export type Kind = "prompt" | "error" | "reason";
 
 export interface Query {
 	terms: Term[];
 	/** The kinds of entry that it asks for. */
-	kinds: Set<Kind>;
+	kinds: Kind[];
 	/** Set if it asks for the first or the last time that something happened. */
 	end: "oldest" | "newest" | undefined;
 }
@@ -29,9 +27,8 @@ export interface Query {
 const MOST_TERMS = 32;
 const LONGEST_WORD = 200;
 
-/** How much a part of a name or a path counts, and a word of `LABELS`, where another word counts 1. */
-const PART_SHARE = 0.7;
-const LABEL_SHARE = 0.3;
+/** How much a word of `LABELS` counts, where another word counts 1. */
+const LABEL_SHARE = 0.2;
 
 const wordSet = (words: string): Set<string> => new Set(words.split(/\s+/));
 
@@ -45,6 +42,7 @@ const ABOUT_USER = wordSet("user users ask asked said say says told wanted wants
 const ASKS_FOR: [Kind, Set<string>][] = [
 	["prompt", ABOUT_USER],
 	["error", wordSet("error errors fail fails failed failing failure crash crashed exception broke broken wrong")],
+	["command", wordSet("command commands ran run shell one-liner")],
 	["reason", wordSet("why reason reasons cause decide decided decision explanation rationale")],
 ];
 const OLDEST = wordSet("first original originally initial initially earliest");
@@ -69,25 +67,32 @@ export function parseQuery(text: string): Query {
 	const words = telling.length > 0 ? telling : all;
 
 	const terms = new Map<string, Term>();
-	const add = (literal: string, fields: Pick<Term, "share" | "word" | "follows">): Term | undefined => {
+	const add = (literal: string, share: number, word?: string): void => {
 		const form = formOf(literal);
-		const key = form.stem ?? literal.toLowerCase();
-		return terms.size < MOST_TERMS ? terms.getOrInsert(key, { ...form, ...fields }) : undefined;
+		if (terms.size < MOST_TERMS)
+			terms.getOrInsert(form.stem ?? literal.toLowerCase(), {
+				pattern: form.pattern,
+				stem: form.stem,
+				initial: initialAt(literal, 0),
+				share,
+				word,
+			});
 	};
-	let follows: Term | undefined;
 	for (const word of words) {
-		const isLabel = LABELS.has(word.toLowerCase());
-		follows = add(word, { share: isLabel ? LABEL_SHARE : 1, word: isLabel ? undefined : word, follows });
+		if (LABELS.has(word.toLowerCase())) add(word, LABEL_SHARE);
+		else add(word, 1, word);
 	}
-	for (const word of words) {
-		follows = undefined;
-		for (const part of partsOf(word)) follows = add(part, { share: PART_SHARE, word: undefined, follows });
-	}
+	for (const part of words.flatMap(partsOf)) add(part, 1);
 
 	const said = new Set(all.map((word) => word.toLowerCase()));
-	const kinds = new Set(ASKS_FOR.flatMap(([kind, cues]) => (said.isDisjointFrom(cues) ? [] : [kind])));
+	const kinds = ASKS_FOR.flatMap(([kind, cues]) => (said.isDisjointFrom(cues) ? [] : [kind]));
 	const end = !said.isDisjointFrom(NEWEST) ? "newest" : !said.isDisjointFrom(OLDEST) ? "oldest" : undefined;
 	return { terms: [...terms.values()], kinds, end };
+}
+
+/** A number that is the same for a letter in either case. All characters beyond ASCII share one. */
+export function initialAt(text: string, at: number): number {
+	return Math.min(text.charCodeAt(at) | 0x20, 0x80);
 }
 
 /** Drops the quotes and the punctuation of a sentence, unless the word is nothing else. */
@@ -105,13 +110,13 @@ function partsOf(word: string): string[] {
 }
 
 function formOf(literal: string): Pick<Term, "pattern" | "stem"> {
-	if (/^[a-z]$/i.test(literal)) return { pattern: new RegExp(`(?<![a-z])${literal}(?![a-z])`, "gi"), stem: undefined };
+	if (/^[a-z]$/i.test(literal)) return { pattern: new RegExp(`(?<![a-z])${literal}(?![a-z])`, "yi"), stem: undefined };
 	if (!/^(?:[A-Za-z][a-z]{2,}|[A-Z]{3,}s?)$/.test(literal)) {
-		return { pattern: new RegExp(RegExp.escape(literal), "gi"), stem: undefined };
+		return { pattern: new RegExp(RegExp.escape(literal), "yi"), stem: undefined };
 	}
 	const word = literal.toLowerCase();
 	const root = stem(word);
 	// A stem is not always how its forms begin: "tri" stands for "try", "use" for "using", and "die" for "dying".
 	const start = root.replace(/i$/, "[iy]").replace(/e$/, "(?:e|ing)");
-	return { pattern: new RegExp(new RegExp(start).test(word) ? start : `${start}|${word}`, "gi"), stem: root };
+	return { pattern: new RegExp(new RegExp(start).test(word) ? start : `${start}|${word}`, "yi"), stem: root };
 }

@@ -1,10 +1,9 @@
 import type { Span } from "../clip.ts";
 import type { Item, View } from "./archive.ts";
-import { bestCluster, highestScore } from "./cluster.ts";
-import { textOf } from "./passage.ts";
+import { type Holding, holdingOf, holdingsOf } from "./holding.ts";
 import type { Query, Term } from "./query.ts";
 import { Repeats } from "./repeats.ts";
-import { finder, type Holding, weigher } from "./weights.ts";
+import { Scorer } from "./score.ts";
 
 /** What is left of the score of a hit that repeats a better one. */
 const REPEAT = 0.45;
@@ -29,14 +28,14 @@ interface Candidate {
 
 /** The entries that match a query. There is no index: it reads every entry once, and the promising ones closely. */
 export class Ranking {
-	readonly #find: ReturnType<typeof finder>;
+	readonly #query: Query;
 	readonly #holdings: Holding[];
-	readonly #weigh: ReturnType<typeof weigher>;
+	readonly #scorer: Scorer;
 
 	constructor(items: Item[], query: Query) {
-		this.#find = finder(query);
-		this.#holdings = items.flatMap((item, index) => this.#find(item, index) ?? []);
-		this.#weigh = weigher(query, this.#holdings, items.length);
+		this.#query = query;
+		this.#holdings = holdingsOf(query, items);
+		this.#scorer = new Scorer(query, this.#holdings, items.length);
 	}
 
 	/**
@@ -50,32 +49,36 @@ export class Ranking {
 
 		for (let candidate = queue.pop(); candidate; candidate = queue.pop()) {
 			const { holding, span, score } = candidate;
-			const { item, index } = holding;
+			const { item } = holding;
 			if (!span) {
-				const { terms, base, factor } = this.#weigh(holding);
-				const cluster = bestCluster(textOf(item.passage), terms);
-				insert(queue, { ...candidate, span: cluster, score: factor * (base + cluster.score) });
+				insert(queue, { ...candidate, ...this.#scorer.score(holding) });
 				continue;
 			}
-			if (!candidate.isRepeat && repeats.has({ item, index, span })) {
+			if (!candidate.isRepeat && repeats.has(item, span)) {
 				insert(queue, { ...candidate, isRepeat: true, score: score * REPEAT });
 				continue;
 			}
-			const viewed = candidate.isViewed ? item : await view(item);
-			if (viewed !== item) {
+			const left = candidate.isViewed ? holding : await this.#viewed(holding, view, holding.antecedent);
+			if (left !== holding) {
 				// It is ranked afresh on what is left of it, which may no longer match.
-				const left = viewed && this.#find(viewed, index);
 				if (left) insert(queue, { ...this.#candidate(left), isViewed: true });
 				continue;
 			}
-			repeats.add({ item, index, span });
+			repeats.add(item, span);
 			yield { item, score, start: span.start, terms: holding.terms };
 		}
 	}
 
 	#candidate(holding: Holding): Candidate {
-		const { terms, base, factor } = this.#weigh(holding);
-		return { holding, score: factor * (base + highestScore(terms)) };
+		return { holding, score: this.#scorer.highest(holding) };
+	}
+
+	/** What the view leaves of a holding and of its antecedent. It is the same object if nothing had to change. */
+	async #viewed(holding: Holding, view: View, antecedent?: Holding): Promise<Holding | undefined> {
+		const item = await view(holding.item);
+		const left = antecedent && (await this.#viewed(antecedent, view));
+		if (item === holding.item && left === antecedent) return holding;
+		return item && holdingOf(this.#query, item, holding.index, left);
 	}
 }
 

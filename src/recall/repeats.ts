@@ -1,42 +1,32 @@
-import { excerpt, type Span } from "../clip.ts";
+import type { Span } from "../clip.ts";
 import { type Item, isShownWithCall } from "./archive.ts";
+import { onlyNamesFile } from "./kinds.ts";
 import { textOf } from "./passage.ts";
 
-/** Two matches are compared on the pairs of words within this many characters of them. */
+/** Two matches are the same if the text is, for this many characters on both sides. */
 const AROUND = 150;
-/** An older one repeats a newer one if that has more than this share of its pairs. */
-const SAME = 0.75;
-/** A newer one may be a correction by one word, so it repeats an older one only if nothing this near it is new. */
-const BESIDE = 60;
 
-/** A match, and the place of its entry on the branch. */
-interface Located {
-	item: Item;
-	index: number;
-	span: Span;
-}
-
-/** Remembers the hits so far, to tell when another says the same: one text that is written, read and edited, say. */
+/** Remembers the hits so far, to tell when another adds nothing: a copy, or the lesser half of a call and its result. */
 export class Repeats {
-	readonly #shown: (Located & { pairs: Set<string> })[] = [];
+	readonly #wordings = new Set<string>();
+	readonly #replies = new Set<string>();
 
-	add(hit: Located): void {
-		this.#shown.push({ ...hit, pairs: pairsNear(hit, AROUND) });
+	add(item: Item, span: Span): void {
+		this.#wordings.add(wordingAt(item, span));
+		this.#replies.add(replyOf(item));
 	}
 
-	has(hit: Located): boolean {
-		const [around, beside] = [pairsNear(hit, AROUND), pairsNear(hit, BESIDE)];
-		const call = isShownWithCall(hit.item) ? hit.item.origin?.reply.entry : undefined;
-		return this.#shown.some(({ item, index, pairs }) => {
-			if (item.entry === call) return true;
-			if (index < hit.index) return beside.size > 0 && beside.isSubsetOf(pairs);
-			return around.intersection(pairs).size > SAME * around.size;
-		});
+	has(item: Item, span: Span): boolean {
+		if (this.#replies.has(replyOf(item)) && (isShownWithCall(item) || onlyNamesFile(item))) return true;
+		return this.#wordings.has(wordingAt(item, span));
 	}
 }
 
-function pairsNear({ item, span: { start, end } }: Located, distance: number): Set<string> {
-	const from = Math.max(0, start - distance);
-	const words = excerpt(textOf(item.passage), from, end + distance - from).match(/[\p{L}\p{N}]+/gu) ?? [];
-	return new Set(words.slice(1).map((word, index) => `${words[index]} ${word}`));
+/** A result has the id of the reply that called for it. */
+function replyOf({ entry, origin }: Item): string {
+	return (origin?.reply.entry ?? entry).id;
+}
+
+function wordingAt({ passage }: Item, { start, end }: Span): string {
+	return textOf(passage).slice(Math.max(0, start - AROUND), end + AROUND);
 }

@@ -55,7 +55,7 @@ for (const route of ["openai", "anthropic", "completions"]) {
 				["fulmar", ids.custom, /extension message \(watcher\)/],
 			]) {
 				const text = await ask(pi, { query });
-				assert.deepEqual(idsIn(text), id === ids.call ? [id, ids.result] : [id], query);
+				assert.deepEqual(idsIn(text), [id], query);
 				assert.match(text, expected);
 			}
 			assert.match(await ask(pi, { id: `[${ids.call}]`, offset: 39_000 }), /A dunlin flew by/);

@@ -6,7 +6,7 @@ import { SessionManager } from "@earendil-works/pi-coding-agent";
 import { seedStory } from "../../bench/recall-history.ts";
 import { readArchive } from "../../src/recall/archive.ts";
 import { SEARCH_TOKENS, search } from "../../src/recall/search.ts";
-import { assistant, user } from "../support/history.ts";
+import { assistant, call, result, user } from "../support/history.ts";
 import { idsIn, toolUse } from "../support/recall.ts";
 import { chinese, filler } from "../support/work-tool.ts";
 
@@ -45,16 +45,55 @@ for (const [what, query, expected] of [
 	test(what, async () => assert.match((await find(query)).hits[0], expected));
 }
 
-test("one text is shown once on a page, however often it was written, and its repeats follow later", async () => {
-	const query = "Expire seat holds pending completed todos";
-	const lists = (hits) => hits.filter((hit) => hit.includes("call of todo"));
-	const first = await find(query);
-	assert.equal(lists(first.hits).length, 1);
-	const later = [];
-	for (let page = first; page.hasMore; later.push(...page.hits)) {
-		page = await find(query, { offset: page.skipped + page.hits.length });
-	}
-	assert.equal(lists(later).length, 5);
+test("a text is shown once on a page, however often it was read, and its copies follow later", async () => {
+	const manager = compacted(...Array.from({ length: 4 }, (_, at) => `${at} ${filler(400)} heron pond ${filler(400)}`));
+	const first = await find("heron pond", { manager });
+	const later = await find("heron pond", { manager, offset: 1 });
+	assert.deepEqual([first.hits.length, first.hasMore, later.hits.length], [1, true, 3]);
+});
+
+test("an entry that comes back to a word beats one that mentions it once", async () => {
+	const [often, once] = ["heron", "otter"].map((other) => `heron ${filler(400)} ${other} ${filler(400)} ${other}`);
+	const manager = compacted(`Often: ${often}`, `Once: ${once}`);
+	assert.match((await find("heron", { manager })).hits[0], /Often/);
+});
+
+test("a prompt is found by the question that it answers, and a reply by its prompt", async () => {
+	const manager = SessionManager.inMemory();
+	assistant(manager, "Shall I move the heron?");
+	const answer = user(manager, "No, leave it.");
+	assistant(manager, "Right.");
+	user(manager, "What does the otter eat?");
+	const reply = assistant(manager, "Trout, by the kilo.");
+	user(manager, "And the seal?");
+	assistant(manager, "Herring, by the kilo.");
+	manager.appendCompaction("Summary.", user(manager, "Go on."), 0);
+	const ids = async (words) => idsIn((await find(words, { manager })).hits.join("\n"));
+	assert.deepEqual([(await ids("user heron"))[0], (await ids("otter kilo"))[0]], [answer, reply]);
+});
+
+test("a word that the view removes from a question does not lift its answer", async () => {
+	const manager = SessionManager.inMemory();
+	assistant(manager, "Is it hunter2?");
+	user(manager, "Yes.");
+	assistant(manager, "Right.");
+	const newest = user(manager, "Thanks.");
+	manager.appendCompaction("Summary.", user(manager, "Go on."), 0);
+	const view = async (item) => (item.passage.pieces.join().includes("hunter2") ? undefined : item);
+	const { hits } = await search(readArchive(manager), view, { words: "user hunter", offset: 0, tokens: SEARCH_TOKENS });
+	assert.deepEqual(idsIn(hits[0]), [newest]);
+});
+
+test("a question about a command prefers its call, an error may be merely printed, and a write beats its receipt", async () => {
+	const manager = SessionManager.inMemory();
+	const use = (name, values, text) => [assistant(manager, [call(name, name, values)]), result(manager, name, text)];
+	const [command, printed] = use("bash", { command: "make heron | tail" }, `fatal: no heron ${filler(250)}`);
+	const [written] = use("write", { path: "otter.md", content: filler(600) }, "Wrote otter.md");
+	assistant(manager, "The heron is next, without an error.");
+	manager.appendCompaction("Summary.", user(manager, "Go on."), 0);
+	const first = async (words) => idsIn((await find(words, { manager })).hits[0])[0];
+	const queries = ["how I ran heron", "heron failure", "otter.md"];
+	assert.deepEqual(await Promise.all(queries.map(first)), [command, printed, written]);
 });
 
 test("a later correction by one word is not taken for a repeat", async () => {
