@@ -96,7 +96,7 @@ function wire(pi: ExtensionAPI, vendorDomains: VendorDomains): void {
 	pi.on("before_provider_request", () => undefined);
 	pi.on("provider_stream_event", ({ data }, ctx) => {
 		// This comes for every chunk of a reply, so it takes the shortest way.
-		if (current?.isFor(ctx)) current.loaded?.services.observer.noteStreamEvent(data);
+		if (current?.host.isClosed === false && current.isFor(ctx)) current.loaded?.services.observer.noteStreamEvent(data);
 	});
 	pi.on("message_start", ({ message }, ctx) => {
 		if (message.role === "assistant") loaded(ctx)?.services.observer.noteReplyBegun();
