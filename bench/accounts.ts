@@ -1,4 +1,3 @@
-import { getModel } from "@earendil-works/pi-ai/compat";
 import { DEFAULT_COMPACTION_SETTINGS, type SessionEntry } from "@earendil-works/pi-coding-agent";
 import type { TokenUsage } from "../src/contract.ts";
 import type { PiModel } from "../src/identity/route.ts";
@@ -24,7 +23,6 @@ export interface Setup {
 /** A request that the provider billed. */
 export interface Billed {
 	kind: "turn" | "warm-up" | "native" | "summary" | "transcript";
-	model: string;
 	usage: TokenUsage;
 }
 
@@ -32,7 +30,7 @@ export interface Billed {
 export type Account = ReturnType<typeof accountFor>;
 
 /** As a multiple of `keepRecentTokens`. */
-export const SHORT_TAIL = 1.5;
+const SHORT_TAIL = 1.5;
 
 export function piCompactionOf({ model, piCompactsAt }: Setup): { reserveTokens: number; keepRecentTokens: number } {
 	const { reserveTokens, keepRecentTokens } = DEFAULT_COMPACTION_SETTINGS;
@@ -50,10 +48,7 @@ export function accountFor(
 	{ elapsedMs, requests, branch }: { elapsedMs: number; requests: Billed[]; branch: SessionEntry[] },
 ) {
 	const { model } = setup;
-	// `compactionModel` sends some requests to another model.
-	const usageOf = ({ model: id, usage }: Billed) =>
-		priced(getModel(model.provider as never, id as never) ?? model, usage);
-	const cost = (request: Billed): number => usageOf(request).cost.total;
+	const cost = ({ usage }: Billed): number => priced(model, usage).cost.total;
 	const compacting = requests.filter(({ kind }) => kind !== "turn" && kind !== "warm-up");
 	// On Anthropic the native call is also what writes the summary.
 	const summaries = compacting.filter(({ kind }) => kind !== "native" || model.api === "anthropic-messages");
@@ -65,7 +60,7 @@ export function accountFor(
 		compactingCost: sum(compacting, cost),
 		summaries: summaries.filter(({ usage }) => usage.output > SIZES.splitTurn).length,
 		summaryCost: sum(summaries, cost),
-		summaryInput: sum(summaries, (request) => inputTokens(usageOf(request))),
+		summaryInput: sum(summaries, ({ usage }) => inputTokens(priced(model, usage))),
 		summaryCached: sum(summaries, ({ usage }) => usage.cacheRead),
 		compactions: compactions.length,
 		checkpoints: compactions.filter(({ details }) => readDetails(details)?.checkpoint).length,

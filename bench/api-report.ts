@@ -1,7 +1,7 @@
 /** The summary on each of Pi's chat APIs, through the real Pi. */
 import { ROUTES, SUMMARY_ROUTES } from "../test/support/routes.ts";
 import { besidePi, setupOf } from "./arms.ts";
-import { ofMiddleSize } from "./conversation.ts";
+import { ofMedianSize } from "./conversation.ts";
 import { throughPi } from "./processes.ts";
 import { percent, ratio, table } from "./report.ts";
 
@@ -28,8 +28,10 @@ async function apiRow(conversation, route) {
 }
 
 export async function apiReport({ conversations }) {
-	const [middle] = ofMiddleSize(conversations, 1);
-	const warm = middle.map((reply) => ({ ...reply, idleMs: Math.min(reply.idleMs, LONGEST_PAUSE_MS) }));
+	const warm = ofMedianSize(conversations).map((reply) => ({
+		...reply,
+		idleMs: Math.min(reply.idleMs, LONGEST_PAUSE_MS),
+	}));
 	return table(
 		"Each API on 128k with a warm cache: the conversation of median size, through the real Pi",
 		["API", "Model", "Wait", "Cost of a summary", "Read from the cache"],

@@ -33,9 +33,8 @@ export function growthOf({ prompt, results, output }: Reply): number {
 	return prompt + sum(results, (tokens) => tokens) + output;
 }
 
-/** Those around the median, by the tokens that they add. */
-export function ofMiddleSize(conversations: Conversation[], count: number): Conversation[] {
+/** By the tokens that it adds. */
+export function ofMedianSize(conversations: Conversation[]): Conversation | undefined {
 	const sorted = conversations.toSorted((first, second) => sum(first, growthOf) - sum(second, growthOf));
-	const start = Math.max(0, (sorted.length - count) >> 1);
-	return sorted.slice(start, start + count);
+	return sorted[sorted.length >> 1];
 }

@@ -1,27 +1,19 @@
-/** What the settings that trade time against money do, through the real Pi. */
+/** What the settings that trade time against money do, simulated. */
 import { addUp } from "./accounts.ts";
 import { settingsLabel, setupOf } from "./arms.ts";
-import { ofMiddleSize } from "./conversation.ts";
-import { throughPi } from "./processes.ts";
 import { ratio, table } from "./report.ts";
+import { simulate } from "./simulation/simulate.ts";
 
-const SETTINGS = [{}, { prepareAhead: false }, { protocol: "summary" }, { compactionModel: "gpt-6-luna" }];
+const SETTINGS = [{ prepareAhead: false }, { protocol: "summary" }];
 
-export async function settingsReport({ conversations }) {
-	const few = ofMiddleSize(conversations, 3);
-	const play = async (arm) => {
-		const setup = (seed) => setupOf({ route: "codex", window: 128_000, ...arm }, seed);
-		return addUp(await Promise.all(few.map((conversation, seed) => throughPi(conversation, setup(seed)))));
-	};
-	const [alone, ...runs] = await Promise.all(
-		[{ alone: true }, ...SETTINGS.map((settings) => ({ settings }))].map(play),
-	);
-	return table(
-		`Other settings on Codex at 128k: ${few.length} conversations of median size, through the real Pi`,
-		["Settings", "Wait", "Cost of compacting", "Bill"],
-		runs.map((ours, index) => [
-			settingsLabel(SETTINGS[index]),
-			...["waitMs", "compactingCost", "bill"].map((key) => ratio(ours[key], alone[key])),
-		]),
-	);
+export function settingsReport({ conversations }) {
+	const play = (arm) =>
+		addUp(conversations.map((one, seed) => simulate(one, setupOf({ route: "codex", window: 128_000, ...arm }, seed))));
+	const alone = play({ alone: true });
+	const rows = SETTINGS.map((settings) => {
+		const ours = play({ settings });
+		return [settingsLabel(settings), ratio(ours.waitMs, alone.waitMs), ratio(ours.bill, alone.bill)];
+	});
+	const title = `Other settings on Codex at 128k: totals over ${conversations.length} conversations, simulated`;
+	return table(title, ["Settings", "Wait", "Bill"], rows);
 }

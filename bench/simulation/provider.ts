@@ -56,7 +56,7 @@ export class SimulatedProvider {
 	}
 
 	#bill(kind: Billed["kind"], usage: TokenUsage): TokenUsage {
-		this.requests.push({ kind, model: this.#model.id, usage });
+		this.requests.push({ kind, usage });
 		return usage;
 	}
 }

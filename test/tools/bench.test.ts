@@ -133,7 +133,6 @@ describe("the simulation", () => {
 			const billAt = (cost) => {
 				const model = {
 					...setup.model,
-					id: "priced",
 					cost: { input: 0, output: 0, cacheRead: 0, cacheWrite: 0, ...cost },
 				};
 				return simulate(evenLoop(130), { ...setup, model });
