@@ -98,8 +98,7 @@ async function takeBreak(pi, minutes, _story, clock) {
 	clock.pass(minutes);
 }
 
-export const isPreparing = (pi) =>
-	pi.statuses.findLast((text) => !text?.startsWith("history")) === "preparing compaction";
+export const isPreparing = (pi) => pi.statuses.at(-1) === "preparing compaction";
 
 const prompt = (pi, length, story) => pi.tryPrompt(story.write("NOTE", length));
 
