@@ -56,11 +56,10 @@ export class Orchestrator {
 		if (this.services.host.ctx.isIdle()) await this.#inBackground((model) => this.#consider(model, { type: "review" }));
 	}
 
-	async beforeTurn(): Promise<void> {
+	beforeTurn(): void {
 		clearTimeout(this.#idleTimer);
 		this.services.host.journal.flush();
 		this.services.observer.beginTurn();
-		await this.services.replayer.prepareTurn();
 	}
 
 	async afterReply(reply: AssistantMessage): Promise<void> {

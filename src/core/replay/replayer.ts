@@ -60,15 +60,6 @@ export class Replayer {
 		return this.#about(compacted).foundNoPlace ?? false;
 	}
 
-	/**
-	 * Runs before a turn's hooks. The first request after a change shows them the quoted prompts one by one, and a
-	 * pruner that keeps books on the last list that it saw must see the turn's own last.
-	 */
-	async prepareTurn(): Promise<void> {
-		const compacted = readCompacted(this.#host.branch);
-		if (compacted) await this.#reviser.revise(compacted);
-	}
-
 	/** The newest summary for whoever else compacts: a real one, whose record quotes nothing that has since been hidden. */
 	async previousSummary(): Promise<string | undefined> {
 		const compacted = readCompacted(this.#host.branch);

@@ -4,6 +4,7 @@ import { Type } from "typebox";
 import { Value } from "typebox/value";
 import { digest } from "../../identity/identity.ts";
 import { modelName } from "../../identity/route.ts";
+import { stepsOf } from "../../storage/branch.ts";
 import type { Compacted } from "../../storage/compacted.ts";
 import { readDetails } from "../../storage/details.ts";
 import { lastEditOfCompacted, readWithheldIds } from "../../storage/history.ts";
@@ -72,10 +73,14 @@ export class Reviser {
 	}
 
 	async #revise(compacted: Compacted, provider: string | undefined, offersRecall: boolean): Promise<Revised> {
-		const { ctx } = this.#host;
+		const { ctx, branch, neighbours } = this.#host;
 		const withheld = readWithheldIds(ctx.sessionManager.getEntries(), provider);
 		const path = ctx.sessionManager.getBranch();
 		const { inSummary, beside, kept } = await checkQuotations(compacted, path, withheld, this.#screen);
+		// A pruner may keep books on the last list that it saw, so that has to be the conversation. The prompts cannot be
+		// shown before the turn instead, since they would use up what a hook adds only once.
+		const conversation = stepsOf(branch).flatMap(({ message }) => (message.role === "system" ? [] : [message]));
+		if (neighbours.editsContext) await neighbours.editContext(conversation);
 		const reviseSummary = (summary: string): string => reviseRecord(summary, inSummary, offersRecall);
 		const recordBeside = compacted.details?.recordBeside;
 		return {
