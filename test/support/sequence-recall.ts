@@ -26,6 +26,8 @@ export class Sightings {
 			}
 		}
 		if (whole.size > 0) this.#runs.set(id, { provider: message.provider, whole });
+		// What a provider had is known only from the first turn at which compacting was on.
+		if (!pi.file.includes("compaction:watching")) this.#runs.clear();
 		for (const fact of name === "secondProcess" ? factsOn(pi.branch) : whole)
 			this.#met.add(`${message.provider} ${fact}`);
 		// The new session holds only what was known up to that point.

@@ -118,6 +118,8 @@ export const STEPS = {
 	restartAndCompact: step(2, null, (pi) => pi.restart().then(() => compact(pi))),
 	dispose: step(1, null, (pi) => {
 		pi.dispose();
+		// The status line goes with the session.
+		pi.statuses.push(undefined);
 		return pi.restart();
 	}),
 	// Transcript requests are spared, because Pi alone fails too when its own summariser does.
