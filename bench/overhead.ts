@@ -1,5 +1,5 @@
 import { Emulator } from "../test/emulator/index.ts";
-import { EXTENSION, RpcPi, WORK_TOOL } from "../test/support/cli.ts";
+import { CHECKOUT, RpcPi, WORK_TOOL } from "../test/support/cli.ts";
 import { Home } from "../test/support/home.ts";
 import { inProcess } from "./processes.ts";
 import { median, ratio, table, tokens } from "./report.ts";
@@ -8,8 +8,8 @@ const STARTS = 41;
 const START_UPS = [
 	{ name: "Pi alone", args: [] },
 	{ name: "an extension that only registers one tool", args: WORK_TOOL },
-	{ name: "this extension", args: EXTENSION },
-	{ name: "this extension, with a settings file", args: EXTENSION, settings: { notify: true } },
+	{ name: "this extension", args: ["-e", CHECKOUT] },
+	{ name: "this extension, with a settings file", args: ["-e", CHECKOUT], settings: { notify: true } },
 ];
 const LONG_SESSIONS = [
 	{ entries: 10_000, contextTokens: 250_000 },

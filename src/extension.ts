@@ -11,7 +11,6 @@ import { whyUnsupported } from "./core/pi/requirements.ts";
 import { lazy } from "./lazy.ts";
 import { Opened } from "./opened.ts";
 import type { VendorDomains } from "./protocols/vendors.ts";
-import { RecallTool } from "./recall/tool.ts";
 import { createNotices } from "./ui/notices.ts";
 
 const command = lazy(() => import("./ui/command.ts"));
@@ -29,7 +28,7 @@ export function createExtension(vendorDomains: VendorDomains): (pi: ExtensionAPI
 
 function wire(pi: ExtensionAPI, vendorDomains: VendorDomains): void {
 	exposeRunners();
-	const recall = new RecallTool(pi);
+	const loadRecall = lazy(async () => new (await import("./recall/tool.ts")).RecallTool(pi));
 	let current: Opened | undefined;
 	let hasGivenWay = false;
 
@@ -43,7 +42,7 @@ function wire(pi: ExtensionAPI, vendorDomains: VendorDomains): void {
 		const otherCopy = giveWayToOtherCopy(ctx, runCommand);
 		hasGivenWay = otherCopy !== undefined;
 		if (otherCopy) return void sayOff(ctx, `it is installed twice, and the copy at ${otherCopy} is in use. Remove one`);
-		current = new Opened({ pi, ctx, vendorDomains, recall, reason });
+		current = new Opened({ pi, ctx, vendorDomains, loadRecall, reason });
 		return current;
 	}
 	const core = async (ctx: ExtensionContext): Promise<Orchestrator | undefined> => session(ctx)?.core();
@@ -80,7 +79,7 @@ function wire(pi: ExtensionAPI, vendorDomains: VendorDomains): void {
 		await orchestrator?.beforePrompt();
 	});
 	pi.on("before_agent_start", async (_event, ctx) => {
-		await session(ctx)?.ready;
+		await core(ctx);
 		// Another extension may have restored a list of tools that it saved before the compaction.
 		session(ctx)?.syncRecall();
 	});

@@ -19,7 +19,7 @@ interface Opening {
 	pi: ExtensionAPI;
 	ctx: ExtensionContext;
 	vendorDomains: VendorDomains;
-	recall: RecallTool;
+	loadRecall(): Promise<RecallTool>;
 	reason: SessionStartEvent["reason"] | undefined;
 }
 
@@ -31,6 +31,7 @@ export class Opened {
 	loaded: Orchestrator | undefined;
 	readonly #registry = lazy(async () => new (await import("./core/registry/registry.ts")).Registry());
 	readonly #opening: Opening;
+	#recall: RecallTool | undefined;
 	readonly #sessionManager: ExtensionContext["sessionManager"];
 
 	constructor(opening: Opening) {
@@ -49,7 +50,6 @@ export class Opened {
 	/** The core is loaded now only if the status line has something to say before the first turn. */
 	async start(): Promise<void> {
 		await this.ready;
-		this.syncRecall();
 		const { compaction, entries } = this.host.branch;
 		const showsSize = this.host.settings.compactAt !== false && entries.some(({ type }) => type === "message");
 		if (compaction || showsSize || notesOf(entries, "prepared").length > 0)
@@ -58,16 +58,28 @@ export class Opened {
 
 	async core(): Promise<Orchestrator> {
 		if (this.loaded) return this.loaded;
-		const [{ Orchestrator }, registry] = await Promise.all([coreModule(), this.#registry(), this.ready]);
-		const { vendorDomains, reason } = this.#opening;
+		const { vendorDomains, reason, loadRecall } = this.#opening;
+		const [{ Orchestrator }, registry, recall] = await Promise.all([
+			coreModule(),
+			this.#registry(),
+			loadRecall(),
+			this.ready,
+		]);
+		if (this.loaded) return this.loaded;
+
 		const given = { host: this.host, registry, recentByRoute, vendorDomains };
-		this.loaded ??= new Orchestrator(given, () => this.#offersRecall, reason === "fork");
-		return this.loaded;
+		const core = new Orchestrator(given, () => this.#offersRecall, reason === "fork");
+		this.loaded = core;
+		this.#recall = recall;
+		const conflict = recall.register(core.services.screen);
+		if (conflict && this.host.settings.recall) this.host.notices.warnOnce(conflict);
+		this.syncRecall();
+		return core;
 	}
 
 	/** The model has the tool from the first compaction on, so that earlier requests are exactly Pi's. */
 	syncRecall(): void {
-		this.#opening.recall.setActive(this.host.branch.compaction !== undefined && this.#offersRecall);
+		this.#recall?.setActive(this.host.branch.compaction !== undefined && this.#offersRecall);
 	}
 
 	close(): void {
@@ -77,13 +89,12 @@ export class Opened {
 
 	get #offersRecall(): boolean {
 		const { recall, protocol } = this.host.settings;
-		return recall && protocol !== "none" && this.#opening.recall.isAvailable;
+		return recall && protocol !== "none" && this.#recall?.isAvailable === true;
 	}
 
 	async #setUp(): Promise<void> {
 		const { host } = this;
 		const report = host.notices.warnOnce;
-		const conflict = this.#opening.recall.register(async () => (await this.core()).services.screen);
 		const offers: Promise<void>[] = [];
 		const register = (adapter: unknown): void =>
 			void offers.push(this.#registry().then((to) => to.offer(adapter, report)));
@@ -91,7 +102,6 @@ export class Opened {
 		await Promise.all(offers);
 		await host.store.reload();
 
-		if (conflict && host.settings.recall) report(conflict);
 		const missing = findMissingDependency();
 		if (missing) report(`Checkpoints and settings are off: ${missing}.`);
 		const outOfReach = host.whatIsOutOfReach;

@@ -21,7 +21,7 @@ export class RecallTool {
 	}
 
 	/** Call it once the session is open: Pi exits if two extensions claim a name while they load. Returns any conflict. */
-	register(getScreen: () => Promise<Screen>): string | undefined {
+	register(screen: Screen): string | undefined {
 		const other = this.#isRegistered ? undefined : this.#listed;
 		if (other)
 			return `${other.sourceInfo.path} has its own ${TOOL_NAME} tool, so the model gets that one and not ours.`;
@@ -44,7 +44,7 @@ export class RecallTool {
 			exposure: "model-only",
 			annotations: { readOnlyHint: true },
 			execute: async (callId, request, _signal, _onUpdate, ctx) =>
-				(await answers()).answer(this.#pi, ctx, callId, request, await getScreen()),
+				(await answers()).answer(this.#pi, ctx, callId, request, screen),
 			renderCall,
 			renderResult,
 		});

@@ -85,13 +85,13 @@ eachCase("Model has", [
 	],
 ]);
 
-const [EARLY, AT_THRESHOLD] = ["at about 246k tokens, 146k from now", "at about 256k tokens, 156k from now"];
+const [EARLY, AT_THRESHOLD] = ["at about 243k tokens, 143k from now", "at about 256k tokens, 156k from now"];
 const unmet = (first, why) => `${first}\n"compactAt" has no effect, because ${why}`;
 const at200k = { compactAt: "200k" };
 eachCase("Compacts", [
 	[EARLY, {}],
 	[AT_THRESHOLD, { settings: { prepareAhead: false } }],
-	["soon, as the context has passed 246k tokens", { facts: { contextTokens: 250_000 } }],
+	["soon, as the context has passed 243k tokens", { facts: { contextTokens: 250_000 } }],
 	['at about 136k tokens ("compactAt"), 36k from now', { settings: { compactAt: "50%" } }],
 	['at about 200k tokens ("compactAt"), 100k from now', { settings: at200k, facts: { leftToOthers: rival } }],
 	[unmet(EARLY, "Pi compacts at 256k anyway"), { settings: { compactAt: "1M" } }],
@@ -109,7 +109,7 @@ eachCase("Compacts", [
 ]);
 
 eachCase("Prepared", [
-	["in the background, from about 226k tokens", {}],
+	["in the background, from about 223k tokens", {}],
 	["in the background, after a coming reply", { facts: { contextTokens: 230_000 } }],
 	['not in advance, because "prepareAhead" is false', { settings: { prepareAhead: false } }],
 	["being made now", { slot: { type: "running" } }],
