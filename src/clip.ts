@@ -1,8 +1,8 @@
 /** Text is cut between words, because a redactor would not recognise half of a secret. */
 const WHITESPACE = /\s/;
-/** The next best place, in minified code or in Chinese. None of these occurs in a key or a token. */
+/** Where text has no spaces, as in minified code or Chinese, it is cut at these. None occurs in an API key. */
 const PUNCTUATION = /[,;"'(){}<>，。；、]/;
-/** Two characters that could be neighbours in one. */
+/** Two adjacent characters that could both belong to one API key. */
 const KEY_PAIR = /[\w+/=.~-]{2}/;
 
 /** Sizes are in UTF-8 bytes, which follow tokens across scripts far better than characters do. */
@@ -38,7 +38,7 @@ export function spanAt(text: string, position: number, bytes: number): Span {
 	return { start, end: limit >= text.length ? text.length : boundaryBefore(text, limit, position) };
 }
 
-/** That text, with an ellipsis wherever something was left out. A key too long to fit is left out whole. */
+/** The text of `spanAt`, with an ellipsis wherever something was left out. An API key is never shown in part. */
 export function excerpt(text: string, position: number, bytes: number): string {
 	let { start, end } = spanAt(text, position, bytes);
 	const isInsideKey = (place: number): boolean => place > 0 && KEY_PAIR.test(text.slice(place - 1, place + 1));

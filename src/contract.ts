@@ -16,8 +16,9 @@ export interface Adapter {
 	contract: typeof CONTRACT_VERSION;
 	/** Saved in each checkpoint, and the value of the `protocol` setting. */
 	id: string;
-	/** The Pi APIs it speaks, as in the `api` field of a model. */
+	/** The Pi APIs that it supports, as in the `api` field of a model. */
 	apis: readonly string[];
+	/** Whether the protocol works on a route, and how strongly it should be preferred there. */
 	claims(route: Route): Claim;
 	/** Whether a route that cannot make this kind of checkpoint can still read a saved one. By default it cannot. */
 	reads?(route: Route): boolean;
@@ -30,6 +31,7 @@ export interface Adapter {
 	buildRequest(request: WireRequest, options: BuildOptions): CompactionRequest;
 	/** Whether a streamed reply ends with this event. Without it, a stream is read until it closes or says `[DONE]`. */
 	isFinalEvent?(event: unknown): boolean;
+	/** Reads the provider's reply into the state to save, or says why it holds no checkpoint. */
 	validateResponse(exchange: Exchange): Validation;
 	/** The payload with the checkpoint in place of Pi's summary message, or `undefined` to send the summary. */
 	projectReplay(replay: Replay): Payload | undefined;

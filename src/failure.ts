@@ -1,10 +1,11 @@
 /**
- * Only `route` says that the route itself does not work. `deadline` is our own timer and `timeout` the network's.
- * `local` is a decision of ours, and `refused` is about an older checkpoint in the request.
+ * `route`: the route itself does not work. No other kind means that. `deadline`: our own timer ran out. `timeout`: the
+ * network's did. `local`: we decided not to send the request. `refused`: the provider rejected an older checkpoint in
+ * it.
  */
 export type FailureKind = "auth" | "deadline" | "timeout" | "rate-limit" | "quota" | "refused" | "local" | "route";
 
-/** Why one half of a compaction failed. It never holds a request, which would be the user's conversation. */
+/** Why a summary or a checkpoint failed. It never holds the request, which contains the user's conversation. */
 export class Failure extends Error {
 	override readonly name = "Failure";
 	readonly kind: FailureKind;
@@ -28,7 +29,7 @@ export function mayPass(error: unknown): error is Failure & { retryAfterMs: numb
 	return error instanceof Failure && error.retryAfterMs !== undefined;
 }
 
-/** How providers' keys and tokens begin. These catch one that is quoted in part, or that is a gateway's and not ours. */
+/** How providers' keys and tokens begin. This catches a key that is quoted only in part, or a gateway's own key. */
 const CREDENTIAL_SHAPES = /\b(sk-|eyJ|gh[opsu]_|xai-)[\w.*-]{8,}|\bBearer \S+/g;
 const MAX_REASON_LENGTH = 240;
 /** Longer than any secret, so cutting here cannot leave part of one within the length that is shown. */

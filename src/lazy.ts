@@ -9,8 +9,8 @@ const REMEDY = `a dependency is missing; run "npm install" in ${fileURLToPath(ne
 let queue: Promise<unknown> = Promise.resolve();
 
 /**
- * Imports a module on first use and keeps it. One at a time, because Pi's loader hands a half-evaluated module to a
- * second import that overlaps the first.
+ * Imports a module on first use and keeps it. Imports run one at a time, because Pi's loader hands a half-evaluated
+ * module to a second import that overlaps the first.
  */
 export function lazy<Module>(load: () => Promise<Module>): () => Promise<Module> {
 	let loading: Promise<Module> | undefined;
@@ -27,7 +27,7 @@ export function lazy<Module>(load: () => Promise<Module>): () => Promise<Module>
 export function findMissingDependency(): string | undefined {
 	const folders = createRequire(import.meta.url).resolve.paths?.("ky") ?? [];
 	const isInstalled = (name: string): boolean => folders.some((folder) => existsSync(join(folder, name)));
-	// A runtime that does not list them, such as a compiled Pi, is given the benefit of the doubt.
+	// A runtime that lists no module folders, such as a compiled Pi, is assumed to have the dependencies.
 	return folders.length === 0 || DEPENDENCIES.every(isInstalled) ? undefined : REMEDY;
 }
 

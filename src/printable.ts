@@ -1,6 +1,6 @@
 import { stripVTControlCharacters } from "node:util";
 
-/** Text from a provider, a tool or a file must not move the cursor, set the title or reorder the line. */
+/** Strips control codes, so that untrusted text cannot move the cursor, set the title or reverse the text direction. */
 export function printable(text: string): string {
 	return stripVTControlCharacters(text).replace(/[^\P{Cc}\n\t]|\p{Bidi_Control}/gu, "");
 }

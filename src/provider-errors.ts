@@ -9,17 +9,19 @@ function failedReply(errorMessage: string): AssistantMessage {
 	return fauxAssistantMessage("", { stopReason: "error", errorMessage });
 }
 
-/** Whether Pi would send a turn again after an error in these words. */
+/** Whether Pi would retry a turn that failed with this message. */
 export function isTransient(errorMessage: string): boolean {
 	return isRetryableAssistantError(failedReply(errorMessage));
 }
 
-/** Whether Pi would take these words to say that the request is too large. */
+/** Whether Pi would read this message as saying that the request is too large. */
 export function isOverflow(errorMessage: string): boolean {
 	return isContextOverflow(failedReply(errorMessage));
 }
 
-/** Pi retries every 503, unless the text says that a quota is spent. */
+/**
+ * Pi's test for a spent quota is reached indirectly: it retries every 503, unless the text says that a quota is spent.
+ */
 export function isQuotaSpent(errorMessage: string): boolean {
 	return !isTransient(`503 ${errorMessage}`);
 }

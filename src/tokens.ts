@@ -5,7 +5,7 @@ import { estimateTokens } from "@earendil-works/pi-coding-agent";
 /** Pi's estimate. What a provider really counts is this times a conversation's `density`. */
 export const CHARACTERS_PER_TOKEN = 4;
 
-/** Messages never change, and every reply asks about all of them again. */
+/** A cache: messages never change, and all of them are measured again after every reply. */
 const estimates = new WeakMap<AgentMessage, number>();
 
 export function estimateText(text: string): number {

@@ -15,7 +15,9 @@ export function priced(model: Model<Api>, tokens: Partial<TokenUsage>, factor = 
 	return usage;
 }
 
-/** What a request cost relative to list prices. A service tier changes it, and Pi applies it inside the provider. */
+/**
+ * A request's cost divided by its list price. They differ under a service tier, which Pi applies inside the provider.
+ */
 export function priceFactorOf(model: Model<Api>, usage: Usage): number {
 	return usage.cost.total / (priced(model, usage).cost.total || 1);
 }

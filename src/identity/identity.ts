@@ -17,11 +17,11 @@ export function createIdentity({ provider, api }: Pick<Route, "provider" | "api"
 	return { provider, api, digests: Object.fromEntries(digests) };
 }
 
-/** The first field that the issuer recorded and the reader does not share, or `undefined` if the reader qualifies. */
-export function findMismatch(issuer: Identity, reader: Identity): string | undefined {
-	if (issuer.provider !== reader.provider) return "provider";
-	if (issuer.api !== reader.api) return "API";
-	return Object.keys(issuer.digests).find((field) => issuer.digests[field] !== reader.digests[field]);
+/** The first field of the issuer's identity that the recipient does not share, or `undefined` if all of them match. */
+export function findMismatch(issuer: Identity, recipient: Identity): string | undefined {
+	if (issuer.provider !== recipient.provider) return "provider";
+	if (issuer.api !== recipient.api) return "API";
+	return Object.keys(issuer.digests).find((field) => issuer.digests[field] !== recipient.digests[field]);
 }
 
 /** A URL without credentials, query or trailing slashes. */

@@ -12,7 +12,7 @@ export function modelName(model: PiModel): string {
 	return `${model.provider}/${model.id}`;
 }
 
-/** Tells a model at one endpoint, under one protocol, from every other. */
+/** A key that is unique to a model, its endpoint and a protocol. */
 export function routeKey(model: PiModel, protocol = ""): string {
 	return JSON.stringify([modelName(model), model.api, model.baseUrl, protocol]);
 }
@@ -29,7 +29,7 @@ export function isSameModel(first: PiModel, second: PiModel): boolean {
 	return first.id === second.id && isSameBackend(first, second);
 }
 
-/** It names no provider of its own, and may route each request to another. */
+/** A virtual model has no provider of its own, and may route each request to a different one. */
 export function isVirtual(model: PiModel): boolean {
 	return model.api === "pi-virtual";
 }

@@ -77,7 +77,7 @@ export const anthropicCompaction: Adapter = {
 		return UNSUPPORTED_MODELS.test(modelId) ? { reason: `${modelId} has no native compaction` } : { priority: 1 };
 	},
 
-	// Any supported model reads the block. A login renames the tools, so it cannot share one with a key.
+	// Any supported model reads the block. Under a subscription Pi renames the tools, so an API key cannot share it.
 	identify: ({ headers, body }, { provider }) => ({
 		login: headers["x-api-key"] ? "key" : "subscription",
 		// A gateway also serves other vendors' models on this API.
@@ -85,7 +85,7 @@ export const anthropicCompaction: Adapter = {
 	}),
 
 	buildRequest({ url, headers, body }, { instructions, summary = DEFAULT_SUMMARY }) {
-		// Under the provider's own prompt, the summariser sometimes calls a tool instead.
+		// We send our own prompt, because under the provider's default the model sometimes calls a tool instead.
 		const prompt = summaryInstruction({ ...summary, instructions });
 		if (prompt.length > MAX_INSTRUCTION_LENGTH) throw new Error("the instructions are too long");
 		return {
@@ -129,7 +129,8 @@ export const anthropicCompaction: Adapter = {
 		if (messages.findLastIndex(isSummaryMessage) !== 0) return undefined;
 		if (state.tools && !leadsToCurrentTools(state, payload.tools)) return undefined;
 
-		// The effort marker before the first kept reply closed the compacted request, so the block covers it.
+		// An effort marker is an empty system message that sets the reasoning effort. One just before the first kept reply
+		// was the end of the compacted request, so the block covers it.
 		const [, marker, reply] = messages;
 		const isCovered = marker?.role === "system" && marker.content.length === 0 && reply?.role === "assistant";
 		const tail = messages.slice(isCovered ? 2 : 1);
@@ -154,8 +155,9 @@ export const anthropicCompaction: Adapter = {
 };
 
 /**
- * A marker takes effect only at a prompt, and the block does not carry the level over, so a tool loop would run at the
- * top-level effort, which Pi pins to low. The first marker is the same in every request, which keeps the cache.
+ * The effort to set at the top level. An effort marker takes effect only at a prompt, and the block does not preserve
+ * the level, so a tool loop would otherwise run at Pi's fixed top-level effort, which is low. The first marker is used
+ * because it is the same in every request, which keeps the cache.
  */
 function effortOf({ output_config: config }: Payload, messages: Message[]): Payload {
 	const effort = messages.find((message) => message.output_config?.effort)?.output_config?.effort;
@@ -173,7 +175,9 @@ function readAnswer(reply: Reply): Static<typeof Answer> | undefined {
 	return last && { content, stop_reason: last.delta.stop_reason, usage: last.usage };
 }
 
-/** A compaction is billed in `iterations` alone. A gateway that answered as usual has only the top-level counts. */
+/**
+ * A compaction's usage is only in `iterations`. A gateway that treated it as a normal turn has only top-level counts.
+ */
 function readUsage(usage: unknown): TokenUsage | undefined {
 	const parts = Value.Check(Iterations, usage) ? usage.iterations : Value.Check(Counts, usage) ? [usage] : undefined;
 	if (!parts) return undefined;
@@ -197,8 +201,8 @@ function promptDigest({ system, tools }: Payload): string {
 }
 
 /**
- * Pi folds tool changes into `tools` at a compaction, while the block applies them to the old list. Sending the old
- * list is right only if that comes to the tools Pi now declares.
+ * At a compaction Pi merges tool changes into `tools`, whereas the block applies them to the old list. Sending the old
+ * list is right only if that results in the tools that Pi now declares.
  */
 function leadsToCurrentTools({ block, tools = [] }: Static<typeof State>, current: unknown): boolean {
 	const result = new Map(tools.map((tool) => [tool.name, tool]));

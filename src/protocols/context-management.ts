@@ -20,7 +20,7 @@ export const contextManagement: Adapter = {
 			store: false,
 		};
 		if (!instructions) return { ...request, body };
-		// A message in the input would be sealed into the item and steer later turns. This field is not.
+		// A message in the input would become part of the checkpoint and steer later turns. This field does not.
 		const combined = [request.body.instructions, scopedInstructions(instructions)].filter(Boolean).join("\n\n");
 		return { ...request, body: { ...body, instructions: combined } };
 	},

@@ -15,7 +15,10 @@ interface Format {
 const responses: Format = { path: "input", append: withUserMessage };
 const google: Format = { path: "contents", append: (items, text) => [...items, { role: "user", parts: [{ text }] }] };
 
-/** Some chat templates refuse a user message after a tool's, and a name need not tell which. All take a reply there. */
+/**
+ * Some chat templates refuse a user message straight after a tool result, and a model's name does not show which. All
+ * accept an assistant message in between.
+ */
 const chat: Format = {
 	path: "messages",
 	append(items, content) {
@@ -50,7 +53,7 @@ const bedrock: Format = {
 		if (blocksOf(last).some((block) => "toolResult" in block)) {
 			return [...items, { role: "assistant", content: [{ text: BRIDGE_TEXT }] }, message];
 		}
-		// The text goes behind the message's cache point.
+		// The text goes after the message's cache point, so the cached prefix is unchanged.
 		return items.with(-1, { ...last, content: [...blocksOf(last), { text }] });
 	},
 };
@@ -87,7 +90,7 @@ function blocksOf(message: Item | undefined): Item[] {
 
 export type Appender = Extract<SummarySupport, { kind: "append" }>;
 
-/** How one more user message is added to this model's requests, with nothing before it changed, if that is known. */
+/** How to add a user message to this model's requests without changing what precedes it, if the format is known. */
 export function appenderFor(model: PiModel, adapter: Adapter | undefined): Appender | undefined {
 	const support = adapter?.summary;
 	if (support && support.kind !== "own") return support.kind === "append" ? support : undefined;

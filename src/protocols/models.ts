@@ -4,13 +4,13 @@ import type { PiModel } from "../identity/route.ts";
 const TEMPLATES_THAT_DROP = /glm-4[.p]5|nemotron-3-ultra|minimax-m2/i;
 const QWEN_3_6 = /qwen-?3[.p]6/i;
 
-/** As a number such as 5.6, wherever the model is hosted. */
+/** The GPT version in a model id, as a number such as 5.6, whichever provider hosts the model. */
 export function gptVersion(modelId: string): number | undefined {
 	const version = /\bgpt-(\d+(\.\d+)?)/.exec(modelId)?.[1];
 	return version === undefined ? undefined : Number(version);
 }
 
-/** The same for Claude, whose ids write it as `4-5` or `4.5`, at times with a date behind it. */
+/** The Claude version in a model id, which writes it as `4-5` or `4.5`, sometimes followed by a date. */
 function claudeVersion(modelId: string): number | undefined {
 	const [, major, minor = "0"] = /\bclaude-(?:[a-z]+-)?(\d+)(?:[.-](\d)\b)?/.exec(modelId) ?? [];
 	return major === undefined ? undefined : Number(`${major}.${minor}`);
@@ -22,7 +22,7 @@ function claudeVersion(modelId: string): number | undefined {
  */
 export function dropsEarlierReasoning({ id, reasoning, compat = {} }: PiModel): boolean {
 	if (!reasoning) return false;
-	// In this format Pi asks the template to preserve it.
+	// In this thinking format, Pi asks the template to preserve the reasoning.
 	if (QWEN_3_6.test(id)) return Reflect.get(compat, "thinkingFormat") !== "qwen-chat-template";
 	const firstClaudeToKeep = id.includes("opus") ? 4.5 : 4.6;
 	return (
@@ -32,7 +32,7 @@ export function dropsEarlierReasoning({ id, reasoning, compat = {} }: PiModel): 
 	);
 }
 
-/** Whether Claude refuses or drops thinking once the prompt before it has changed. An unknown model is taken to. */
+/** Whether Claude refuses or drops thinking once the text before it has changed. Unknown models are assumed to. */
 export function checksThinkingPrefix(modelId: string): boolean {
 	return (claudeVersion(modelId) ?? Infinity) > 5;
 }

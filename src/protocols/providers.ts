@@ -6,8 +6,8 @@ const LOCAL_NAME = /^[^.]+$|\.(localhost|local|lan|internal)$/;
 const LOCAL_RANGES = ["0.0.0.0/32", "127.0.0.0/8", "10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "100.64.0.0/10"];
 
 /**
- * Whether the summary stays after the checkpoint, so that a gateway that drops the item loses nothing that Pi would
- * have kept. At a vendor's own service, text before the kept messages would cost them their reasoning.
+ * Whether the summary is sent after the checkpoint too, so that a gateway that drops the checkpoint loses nothing that
+ * Pi would have kept. Vendors are not sent it: text before the kept messages would invalidate their reasoning.
  */
 export function keepsSummary({ api }: PiModel, isVendor: boolean): boolean {
 	return !isVendor && RESPONSES_APIS.includes(api);
@@ -20,7 +20,7 @@ export function whyNotThroughGateway(adapterId: string, protocolSetting: string)
 		: undefined;
 }
 
-/** Such a server answers one request at a time, so one of ours would queue ahead of the user's turn. */
+/** A local server answers one request at a time, so a background request would delay the user's turn. */
 export function isLocalServer({ provider, cost, baseUrl }: PiModel): boolean {
 	if (provider === "llama.cpp") return true;
 	const host = URL.parse(baseUrl)?.hostname;

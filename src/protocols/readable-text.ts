@@ -9,7 +9,7 @@ const ARGUMENT_FIELDS = ["arguments", "args", "input"];
 /** Reasoning may not be passed on as text, and checkpoints and images are not text. */
 const UNREADABLE = /think|thought|reasoning|compaction|image/i;
 
-/** The conversation in a payload as plain text, with every tool result in full, for a model that cannot be sent it. */
+/** The conversation in a payload as plain text, with whole tool results, for a model that cannot take the payload. */
 export function readableText(payload: Payload, model: PiModel): string {
 	return conversationOf(payload, model)
 		.filter((item) => !isSetup(item))

@@ -41,7 +41,7 @@ export const remoteV2: Adapter = {
 	},
 };
 
-/** The reply holds no user messages, so they are taken from the request, as redacted as the model saw them. */
+/** The reply holds no user messages, so they are taken from the request, with any redactions already made. */
 function promptsOf(input: Item[], { prompts }: Budget): Item[] {
 	return input
 		.filter((item) => item.role === "user")

@@ -4,12 +4,12 @@ import { inputOf } from "./responses-items.ts";
 import { readOutput } from "./responses-reply.ts";
 import { saveWindow } from "./responses-window.ts";
 
-/** The endpoint refuses unknown fields. It hits the cache only with these, but not every backend lists them. */
+/** The endpoint hits the cache only if it gets these fields, but a backend that does not know one refuses it. */
 const CACHE_FIELDS = ["tools", "reasoning", "prompt_cache_key", "prompt_cache_options", "image"];
 const KEPT_FIELDS = ["model", "service_tier", "safety_identifier", ...CACHE_FIELDS];
 const WITHOUT_ENDPOINT = ["github-copilot", "meta"];
 
-/** `POST /responses/compact`, which answers with the whole next window. */
+/** `POST /responses/compact`, which answers with all the items that replace the compacted input. */
 export const responsesCompact: Adapter = {
 	...responsesProtocol,
 	id: "responses-compact",

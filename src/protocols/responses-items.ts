@@ -40,7 +40,7 @@ export function userMessage(...texts: string[]): Item {
 	return { role: "user", content: texts.map((text) => ({ type: "input_text", text })) };
 }
 
-/** Stands between a tool result and a user message, where they may not meet. Pi uses the same words. */
+/** An assistant message for models that refuse a user message straight after a tool result. Pi uses the same words. */
 export const BRIDGE_TEXT = "I have processed the tool results.";
 
 export function withUserMessage(items: Item[], text: string, modelId = ""): Item[] {

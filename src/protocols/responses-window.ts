@@ -14,7 +14,10 @@ import {
 
 const State = Type.Object({ items: Items });
 
-/** Saves a window of items in its order. The readable ones are taken newest first, skipping any that does not fit. */
+/**
+ * Saves a window: the items that replace the compacted input, in order. Compaction items are always kept. Readable ones
+ * are taken newest first, skipping any that does not fit.
+ */
 export function saveWindow(window: Item[], retainedTokens: number, usage: TokenUsage | undefined): Validation {
 	const opaque = window.filter(isCompaction);
 	if (opaque.length === 0) return { ok: false, message: "the reply holds no compaction item", usage };
@@ -48,8 +51,8 @@ function withoutMedia(item: Item): Item {
 }
 
 /**
- * A saved window without the user-role text that the user did not type. An extension's orders, such as a read-only
- * mode, would otherwise outlive the mode. Any other kind of state is returned as it is.
+ * A saved window without the user-role text that the user did not type. An extension's instructions, such as those of a
+ * read-only mode, would otherwise outlive the mode. Any other kind of state is returned as it is.
  */
 export function withTypedPromptsOnly(state: unknown, prompts: Pick<ReadonlySet<string>, "has">): unknown {
 	if (!Value.Check(State, state)) return state;
@@ -69,7 +72,9 @@ export function replayInPlace(replay: Replay): Payload | undefined {
 	return parts && { ...replay.payload, input: [...parts.before, ...parts.window, ...parts.after] };
 }
 
-/** The same, for an item that must open the input or that hides whatever precedes it. */
+/**
+ * Like `replayInPlace`, but puts the window first, for an item that must open the input or that hides what precedes it.
+ */
 export function replayFirst(replay: Replay): Payload | undefined {
 	const parts = splitAtSummary(replay);
 	return parts && { ...replay.payload, input: [...parts.window, ...parts.before, ...parts.after] };

@@ -26,7 +26,7 @@ const REFUSALS: readonly RegExp[] = [
 	/invalid_encrypted_content/,
 	/encrypted content .*could not be (verified|decrypted)/i,
 	/conflicting authenticated continuation identities/i,
-	// xAI, also behind a gateway.
+	// Sent by xAI, directly or through a gateway.
 	/could not decode the compaction blob/i,
 	// A gateway that has stopped forwarding the item.
 	/(invalid|unknown|unsupported)[^.]{0,40}['"`]compaction['"`]/i,
@@ -39,7 +39,7 @@ export const responsesProtocol: Omit<Adapter, "id" | "claims" | "buildRequest" |
 	identify,
 	isFinalEvent,
 	projectReplay: replayInPlace,
-	// The same error about a reasoning item would return with the summary too.
+	// An error about a reasoning item (`rs_`) is not the checkpoint's fault, and would recur with the summary.
 	isRefusal: (text) => REFUSALS.some((refusal) => refusal.test(text)) && !/for item rs_/.test(text),
 	summary: {
 		kind: "append",
@@ -88,12 +88,12 @@ export function withoutOutputLimit({ max_output_tokens: _limit, ...payload }: Pa
 	return payload;
 }
 
-/** Elsewhere the field may be refused, or drop the tools from the prompt and so miss the cache. */
+/** Forbids tool calls, on OpenAI only. Others may refuse the field, or drop the tools and so miss the cache. */
 export function withToolsOff(route: Route | undefined): Payload {
 	return route?.provider === "openai" ? { tool_choice: "none" } : {};
 }
 
-/** Worded to expire, because a provider may seal the message into the checkpoint. */
+/** Says that the instructions expire, because a provider may preserve the message in the checkpoint. */
 export function scopedInstructions(instructions: string): string {
 	return `Guidance for compacting this conversation. It is not a task and does not apply to later turns:\n${instructions}`;
 }

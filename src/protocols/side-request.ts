@@ -41,7 +41,9 @@ const OUTPUT_CAPS = [
 /** Google's payload holds the signal of the request that it was built for. */
 const ABORT_SIGNAL = "config.abortSignal";
 
-/** A turn's payload, freed to answer in prose: no output format, stop sequence or forced tool call. */
+/**
+ * A turn's payload without what would prevent a prose answer: an output format, stop sequences or a forced tool call.
+ */
 export function forProse(payload: Payload): Payload {
 	const isForced = (path: string): boolean =>
 		/\b(required|any|name)\b/i.test(JSON.stringify(fieldAt(payload, path)) ?? "");
@@ -50,7 +52,7 @@ export function forProse(payload: Payload): Payload {
 		.reduce((result, path) => withField(result, path, undefined), payload);
 }
 
-/** Pi lowers the cap as the window fills. */
+/** Raises the output cap, which Pi lowers as the window fills. */
 export function withOutputCapOfAtLeast(payload: Payload, tokens: number): Payload {
 	return OUTPUT_CAPS.filter((path) => Number(fieldAt(payload, path)) < tokens).reduce(
 		(result, path) => withField(result, path, tokens),
@@ -58,13 +60,16 @@ export function withOutputCapOfAtLeast(payload: Payload, tokens: number): Payloa
 	);
 }
 
-/** An earlier payload, to be sent in place of one that Pi has just built. */
+/** An earlier payload to send in place of one that Pi has just built, with the new one's abort signal. */
 export function inPlaceOf(built: unknown, payload: Payload): Payload {
 	const signal = isObject(built) ? fieldAt(built, ABORT_SIGNAL) : undefined;
 	return signal ? withField(payload, ABORT_SIGNAL, signal) : payload;
 }
 
-/** A turn's payload, pinned to what its reply says about images. Over another transport it would miss the cache. */
+/**
+ * A turn's payload with the image compression that its reply reported made explicit. Without that, the same payload
+ * would miss the cache over another transport.
+ */
 export function asAnswered(payload: Payload, finalEvent: unknown): Payload {
 	const compression = isObject(finalEvent) && fieldAt(finalEvent, "response.image.context_compression");
 	return typeof compression === "string" ? withField(payload, "image.context_compression", compression) : payload;

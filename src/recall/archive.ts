@@ -13,7 +13,7 @@ export interface Item {
 	message: AgentMessage;
 	passage: Passage;
 	isCompacted: boolean;
-	/** For a tool result, the call that it answers and the reply that made it, unless that is withheld. */
+	/** For a tool result: its call, and the reply that made the call. `undefined` if that reply is withheld. */
 	origin: { call: Call; reply: Item } | undefined;
 }
 
@@ -24,7 +24,7 @@ export interface Archive {
 	withheld: Set<string>;
 }
 
-/** An item as it may be shown, if it may be at all. It is the same object if nothing had to change. */
+/** An item as it may be shown, or `undefined` if it is withheld. It is the same object if nothing had to change. */
 export type View = (item: Item) => Promise<Item | undefined>;
 
 /** Reads the branch afresh, so that an edit or a mark of hidden text counts from the moment it is made. */
@@ -52,7 +52,7 @@ function originOf(message: AgentMessage, reply: Item | undefined): Item["origin"
 	return call && reply ? { call, reply } : undefined;
 }
 
-/** Shows each item as the screen leaves it, and a result's call likewise. No message is screened twice. */
+/** A view that screens each item, and the call that a result answers. No message is screened twice. */
 export function viewThrough(screen: Screen): View {
 	const views = new Map<SessionEntry, ReturnType<View>>();
 	const view: View = (item) => views.getOrInsertComputed(item.entry, () => screened(item));
@@ -72,7 +72,7 @@ export function resultsOf({ items }: Archive, { entry }: Item): Item[] {
 	return items.filter(({ origin }) => origin?.reply.entry === entry);
 }
 
-/** Whether this is the short result of a lone call, which a hit on that call shows too. */
+/** Whether this is the short result of a reply's only call, which is shown along with a hit on that call. */
 export function isShownWithCall({ origin, passage }: Item): boolean {
 	return origin?.reply.passage.calls.length === 1 && textOf(passage).length <= SHORT_RESULT;
 }
@@ -101,7 +101,7 @@ function kindOf({ message, passage, origin }: Item): string {
 	}
 }
 
-/** The count is the same for every query, so it tells nothing about what is hidden. */
+/** Says how many entries are withheld. The count is the same for every query, so it reveals nothing of their text. */
 export function withheldNote({ withheld: { size } }: Archive): string[] {
 	const count = size === 1 ? "1 entry is" : `${size} entries are`;
 	return size > 0 ? [`${count} withheld, because another extension hides or alters what they say.`] : [];

@@ -2,22 +2,22 @@ import type { Span } from "../clip.ts";
 import { type Match, matchesIn } from "./match.ts";
 import type { Term } from "./query.ts";
 
-/** Terms this many characters apart count half. */
+/** A match this many characters away from the others counts half. */
 const FADING = 300;
 
 /** A term that a text is scored on. */
-export interface Weighted {
+interface Weighted {
 	term: Term;
 	weight: number;
-	/** Whether it counts in full wherever the others are, as a word of a file's path does for all of that file. */
+	/** It counts in full at every place in the text, as a word of a file's path does for all of that file. */
 	isEverywhere: boolean;
 }
 
-export interface Cluster extends Span {
+interface Cluster extends Span {
 	score: number;
 }
 
-/** The place in a text where the most weight lies closest together. With no match, that is its start. */
+/** The place in a text where the weightiest terms lie closest together, or the start of the text if none matches. */
 export function bestCluster(matches: Iterable<Match>, terms: Weighted[]): Cluster {
 	// Each term's latest match, unless an earlier one is still worth more.
 	const latest = terms.map(({ term, weight, isEverywhere }) => {

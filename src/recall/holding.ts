@@ -7,22 +7,22 @@ import type { Query, Term } from "./query.ts";
 /** Matches of a term within this many characters are one mention, so that saying a thing twice gains nothing. */
 const SAME_MENTION = 150;
 
-/** What an entry holds of a query. */
+/** Which of a query's terms an entry contains, and how often. */
 export interface Holding {
 	item: Item;
-	/** Its place on the branch. */
+	/** The entry's position on the branch. */
 	index: number;
 	length: number;
 	terms: Term[];
-	/** How often it mentions each of them. */
+	/** How often the entry mentions each of `terms`. */
 	mentions: number[];
-	/** Those that the query asks for and the entry is of. */
+	/** The kinds that the query asks for and that this entry belongs to. */
 	kinds: Kind[];
-	/** The entry that it responds to, if that holds terms which it lacks. */
+	/** The entry that this one responds to, if it contains terms that this one lacks. */
 	antecedent: Holding | undefined;
 }
 
-/** What an entry holds of a query, or nothing if it is no match. */
+/** `undefined` if the entry does not match. */
 export function holdingOf(query: Query, item: Item, index: number, antecedent?: Holding): Holding | undefined {
 	const text = textOf(item.passage);
 	const matches = [matchesIn(text, query.terms, SAME_MENTION)];
@@ -36,7 +36,7 @@ export function holdingOf(query: Query, item: Item, index: number, antecedent?: 
 			mentions[at] = (mentions[at] ?? 0) + worth;
 		}
 	}
-	// "The user's first request" shares no word with its answer.
+	// A query about the user, such as "the user's first request", may share no word with the prompt that it means.
 	if (terms.length === 0 && !(item.message.role === "user" && query.kinds.includes("prompt"))) return undefined;
 
 	const kinds = kindsOf(item, text, query.kinds);

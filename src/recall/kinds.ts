@@ -3,7 +3,7 @@ import type { Item } from "./archive.ts";
 /** What the user typed, a report of a failure, a command that was run, and what the model said in its own words. */
 export type Kind = "prompt" | "error" | "command" | "reason";
 
-/** A command that is piped into another succeeds whatever it prints, and a user pastes errors too. */
+/** An error shows in the text too: a piped command reports success whatever it prints, and users paste errors. */
 const PRINTED_ERROR = /(?:[Ee]rror|fatal|panic|Exception):|\b(?:FAIL|ERROR)/;
 const SHELLS = new Set(["bash", "powershell"]);
 const LOOKING_TOOLS = new Set(["read", "grep", "find", "ls"]);
@@ -20,12 +20,14 @@ const IS_OF_KIND: Record<Kind, (item: Item, text: string) => boolean> = {
 	reason: ({ message }) => message.role === "assistant" && message.content.some(({ type }) => type === "text"),
 };
 
-/** Those of the wanted kinds that an entry with this text is of. */
+/** The wanted kinds that an entry belongs to. */
 export function kindsOf(item: Item, text: string, wanted: Kind[]): Kind[] {
 	return wanted.filter((kind) => IS_OF_KIND[kind](item, text));
 }
 
-/** Whether this is the half of a tool's use that names a file, while the other half has the file's text. */
+/**
+ * Whether this call or result only names a file, while its counterpart has the text: a read's call, a write's result.
+ */
 export function onlyNamesFile({ message, origin, passage: { calls } }: Item): boolean {
 	if (message.role === "toolResult")
 		return !message.isError && WRITING_TOOLS.has(origin?.call.name ?? message.toolName);

@@ -2,13 +2,13 @@ import { stem } from "porter2";
 import type { Span } from "../clip.ts";
 import { initialAt, type Term } from "./query.ts";
 
-/** Matches where a word, a hump of an identifier or a number goes on. */
+/** Matches at a position that is inside a word, a number or one part of a camelCase identifier. */
 const CONTINUES = /(?<=[A-Za-z])[a-z]|(?<=[A-Z])[A-Z](?![a-z])|(?<=\d)\d/y;
-/** No English ending is longer. */
+/** The ending that may follow a word's stem. No English one is longer than 12 letters. */
 const ENDING = /(?<=[A-Z]{2})[A-Z]{1,12}(?![a-z])|[a-z]{0,12}/y;
-/** A term this short is inside too many words to mean anything there. */
+/** A term of up to this length occurs inside too many words, so it counts only as a whole word. */
 const SHORT = 3;
-/** What a longer one is worth there. */
+/** What a longer term is worth inside another word. */
 const INSIDE_WORD = 0.5;
 
 export interface Match extends Span {

@@ -5,12 +5,12 @@ import { type Passage, textOf } from "./passage.ts";
 
 export const PAGE_TOKENS = 8000;
 
-/** What Pi reckons for an image. */
+/** Pi's estimate of an image's size. */
 const IMAGE_BYTES = 1200 * BYTES_PER_TOKEN;
 /** What is kept free for the lines around the text. */
 const FRAME_BYTES = 560;
 
-/** An entry, followed by its call or its results. The entry comes first so that the offset of a hit holds. */
+/** An entry's text, followed by its call or its results. The entry comes first so that a hit's offset stays valid. */
 export interface Reading {
 	text: string;
 	images: Passage["images"];
@@ -34,14 +34,14 @@ export async function readingOf(archive: Archive, item: Item, view: View): Promi
 	return reading;
 }
 
-/** The ids of the entries on either side, passing over results that the item's own reading holds. */
+/** The ids of the previous and next entries, skipping the results that are shown with this one. */
 export function neighboursOf({ items }: Archive, { entry }: Item): Record<"previous" | "next", string | undefined> {
 	const index = items.findIndex((item) => item.entry === entry);
 	const next = items.slice(index + 1).find(({ origin }) => origin?.reply.entry !== entry);
 	return { previous: items[index - 1]?.entry.id, next: next?.entry.id };
 }
 
-/** An image goes with the page that has its mark, and takes room from the text. */
+/** An image goes on the page that has its "[image]" placeholder, and takes room from the text. */
 export function pageOf({ text, images }: Reading, offset: number, tokens: number, sendsImages: boolean): Page {
 	let room = tokens * BYTES_PER_TOKEN - FRAME_BYTES;
 	const page: Page = { ...spanAt(text, offset, room), images: [], hasUnsentImages: false };

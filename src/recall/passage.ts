@@ -12,7 +12,7 @@ const OPENING_LENGTH = 300;
 export interface Passage {
 	/** The text, in pieces that are the session's own strings, so that keeping them copies nothing. */
 	pieces: string[];
-	/** Each with the place of its mark in the text. */
+	/** Each image, with the position of its "[image]" placeholder in the text. */
 	images: { at: number; image: ImageContent }[];
 	calls: Call[];
 }

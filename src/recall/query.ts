@@ -3,9 +3,9 @@ import type { Kind } from "./kinds.ts";
 
 /** Something to look for: a word, a path or a symbol as it was typed, or a part of one. */
 export interface Term {
-	/** Sticky. It matches how any form of it begins, in any case. */
+	/** A sticky pattern for the beginning of any form of the term, in upper or lower case. */
 	pattern: RegExp;
-	/** Its first character, by `initialAt`. That rules it out at most places sooner than `pattern` does. */
+	/** Its first character, as `initialAt` gives it. Comparing this first is faster than trying `pattern`. */
 	initial: number;
 	/** Set for an English word, to tell its other forms from words that merely start alike. */
 	stem: string | undefined;
@@ -27,7 +27,7 @@ export interface Query {
 const MOST_TERMS = 32;
 const LONGEST_WORD = 200;
 
-/** How much a word of `LABELS` counts, where another word counts 1. */
+/** The weight of a word in `LABELS`. Other words weigh 1. */
 const LABEL_SHARE = 0.2;
 
 const wordSet = (words: string): Set<string> => new Set(words.split(/\s+/));
@@ -47,7 +47,7 @@ const ASKS_FOR: [Kind, Set<string>][] = [
 ];
 const OLDEST = wordSet("first original originally initial initially earliest");
 const NEWEST = wordSet("last latest final finally current currently newest now recent");
-/** Words that more often say what kind of text is wanted than quote it. */
+/** Words that usually describe the wanted text, and do not occur in it. */
 const LABELS = wordSet(
 	`agreed code command comment constraint decide decided decision defined definition earlier exact implementation
 	instruction mentioned output previous reason requirement requirements result results rule rules value want`,
@@ -55,7 +55,7 @@ const LABELS = wordSet(
 
 const UNSPACED = "[\\p{sc=Han}\\p{sc=Hiragana}\\p{sc=Katakana}\\p{sc=Hangul}\\p{sc=Thai}ー]";
 const IS_UNSPACED = new RegExp(UNSPACED, "u");
-/** A run of a script without spaces, one hump of an identifier, a word, or a number. */
+/** A run of a script without spaces, one part of a camelCase identifier, a word, or a number. */
 const PART = new RegExp(
 	`${UNSPACED}+|\\p{Lu}+(?!\\p{Ll})|\\p{Lu}?[[\\p{L}\\p{M}]--\\p{Lu}--${UNSPACED}]+|\\p{N}+`,
 	"gv",

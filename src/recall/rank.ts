@@ -5,7 +5,7 @@ import type { Query, Term } from "./query.ts";
 import { Repeats } from "./repeats.ts";
 import { Scorer } from "./score.ts";
 
-/** What is left of the score of a hit that repeats a better one. */
+/** The factor on the score of a hit that repeats a better one. */
 const REPEAT = 0.45;
 
 export interface Hit {
@@ -13,7 +13,7 @@ export interface Hit {
 	score: number;
 	/** Where in its text the match starts. */
 	start: number;
-	/** Those that it holds. */
+	/** The query's terms that it contains. */
 	terms: Term[];
 }
 
@@ -39,8 +39,8 @@ export class Ranking {
 	}
 
 	/**
-	 * Best first, and the newer of two equals. The dear steps are taken only for the head of the queue: reading it
-	 * closely, comparing it with earlier hits, and viewing it. After a step that changes its score, it queues again.
+	 * Best first, and newest first among equals. The costly steps are taken only for the best remaining candidate: exact
+	 * scoring, comparing it with earlier hits, and screening. If a step changes its score, it is queued again.
 	 */
 	async *hits(view: View, isWanted: (item: Item) => boolean = () => true): AsyncGenerator<Hit, undefined> {
 		const wanted = this.#holdings.filter(({ item }) => isWanted(item));
@@ -60,7 +60,7 @@ export class Ranking {
 			}
 			const left = candidate.isViewed ? holding : await this.#viewed(holding, view, holding.antecedent);
 			if (left !== holding) {
-				// It is ranked afresh on what is left of it, which may no longer match.
+				// Screening changed it, so it is ranked again on the text that remains, which may no longer match.
 				if (left) insert(queue, { ...this.#candidate(left), isViewed: true });
 				continue;
 			}
@@ -73,7 +73,7 @@ export class Ranking {
 		return { holding, score: this.#scorer.highest(holding) };
 	}
 
-	/** What the view leaves of a holding and of its antecedent. It is the same object if nothing had to change. */
+	/** The entry and its antecedent, matched again after screening. It is the same object if nothing had to change. */
 	async #viewed(holding: Holding, view: View, antecedent?: Holding): Promise<Holding | undefined> {
 		const item = await view(holding.item);
 		const left = antecedent && (await this.#viewed(antecedent, view));

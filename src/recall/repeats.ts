@@ -3,10 +3,13 @@ import { type Item, isShownWithCall } from "./archive.ts";
 import { onlyNamesFile } from "./kinds.ts";
 import { textOf } from "./passage.ts";
 
-/** Two matches are the same if the text is, for this many characters on both sides. */
+/** Two matches count as the same if this many characters on both sides of them are equal too. */
 const AROUND = 150;
 
-/** Remembers the hits so far, to tell when another adds nothing: a copy, or the lesser half of a call and its result. */
+/**
+ * Remembers the hits so far, to tell when another adds nothing: a copy, or the less informative of a call and its
+ * result.
+ */
 export class Repeats {
 	readonly #wordings = new Set<string>();
 	readonly #replies = new Set<string>();
@@ -22,7 +25,7 @@ export class Repeats {
 	}
 }
 
-/** A result has the id of the reply that called for it. */
+/** The id of the reply that called for a result, or else the entry's own. */
 function replyOf({ entry, origin }: Item): string {
 	return (origin?.reply.entry ?? entry).id;
 }

@@ -14,16 +14,20 @@ const LENGTH_EFFECT = 0.75;
 const USUAL_LENGTH = 1500;
 const SHORT = 300;
 
-/** What a term can earn by BM25, and when only the antecedent holds it, where it earns 1 in the best cluster. */
+/**
+ * Weights, where a term in the best cluster counts 1: of the BM25 score, and of a term that only the antecedent has.
+ */
 const BM25_SHARE = 2;
 const ANTECEDENT_SHARE = 0.75;
 /** What any prompt earns when the query asks about the user. */
 const PROMPT_SCORE = 2.5;
 
-/** What an entry gains for being of a kind that the query asks for, and at most for lying at the end that it asks for. */
+/**
+ * The bonus for being of a kind that the query asks for, and the most for being oldest or newest if it asks for that.
+ */
 const KIND_BONUS: Record<Exclude<Kind, "prompt">, number> = { error: 1.1, command: 0.7, reason: 0.4 };
 const END_BONUS = { newest: 2, oldest: 0.6 };
-/** What is left of the score of an entry that only names a file. */
+/** The factor on the score of an entry that only names a file. */
 const NAMES_FILE = 0.8;
 
 /** Scores an entry by BM25, by its best cluster of terms, and by being what the query asks for. */
@@ -38,7 +42,7 @@ export class Scorer {
 		this.#weights = weightsOf(query.terms, holdings, entries);
 	}
 
-	/** The most that it could score, which takes no further reading. */
+	/** An upper bound on the score, found without reading the text again. */
 	highest(holding: Holding): number {
 		const cluster = holding.terms.reduce((sum, term) => sum + this.#weightOf(term), 0);
 		return this.#total(holding, cluster);
@@ -64,7 +68,7 @@ export class Scorer {
 			if (kind === "prompt") match += PROMPT_SCORE;
 			else bonus += KIND_BONUS[kind];
 		}
-		// By the root, a bonus lifts a fair match over a good one, but not a stray word.
+		// Scaled by the square root, a bonus lifts a fair match above a good one, but does not lift a stray word.
 		return (match + bonus * Math.sqrt(match)) * (onlyNamesFile(item) ? NAMES_FILE : 1);
 	}
 

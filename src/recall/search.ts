@@ -18,19 +18,21 @@ const MOST_BEFORE = 160;
 const MOST_RUN_ON = 160;
 /** What is kept free for the lines around the hits. */
 const FRAME_BYTES = 500;
-/** A match this far into its entry is worth reading from there. */
+/** A match more than this many characters into its entry is listed with its offset. */
 const DEEP = 2000;
-/** A match in context is worth naming if it scores this share of the best hit. */
+/** A match that is still in the context is mentioned if it scores this share of the best hit. */
 const NEARLY_AS_GOOD = 0.8;
 const NAMED_WORDS_BYTES = 120;
 
 export interface Findings {
-	/** Each under its heading. */
+	/** Each hit as a heading and an excerpt. */
 	hits: string[];
 	/** How many hits come before these. */
 	skipped: number;
 	hasMore: boolean;
-	/** What the hits do not show. They come from screened text alone, or a query could guess what a redactor removed. */
+	/**
+	 * Remarks on what the hits do not show. They use only screened text, or a query could guess what a redactor removed.
+	 */
 	notes: string[];
 }
 
@@ -67,7 +69,7 @@ export async function search(
 	return findings;
 }
 
-/** The newest prompt and the reply that is searching hold the very words of the query, and no answer. */
+/** Leaves out the newest prompt and the reply that is searching: they contain the query's words, but not the answer. */
 function withoutQuestion(items: Item[]): Item[] {
 	const prompt = items.findLast(({ message }) => message.role === "user");
 	const searches = ({ message }: Item): boolean =>

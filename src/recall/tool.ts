@@ -6,7 +6,7 @@ import { renderCall, renderResult, TOOL_NAME } from "./row.ts";
 
 const answers = lazy(() => import("./answer.ts"));
 
-/** `recall_history`, as Pi knows it. */
+/** Registers the `recall_history` tool with Pi, and switches it on and off. */
 export class RecallTool {
 	readonly #pi: ExtensionAPI;
 	#isRegistered = false;
@@ -26,7 +26,7 @@ export class RecallTool {
 		if (other)
 			return `${other.sourceInfo.path} has its own ${TOOL_NAME} tool, so the model gets that one and not ours.`;
 		this.#isRegistered = true;
-		// No `promptSnippet` or `promptGuidelines`: a changed system prompt costs Claude its kept thinking.
+		// No `promptSnippet` or `promptGuidelines`: changing the system prompt invalidates Claude's kept thinking.
 		this.#pi.registerTool({
 			name: TOOL_NAME,
 			label: "Recall history",
@@ -40,7 +40,8 @@ export class RecallTool {
 				offset: Type.Optional(Type.Number({ description: "Where to go on, as given by an earlier answer." })),
 			}),
 			defaultActive: false,
-			// Inside a script's result, recalled text would be found again, and could outlive the hiding of its source.
+			// Hidden from scripts: in a script's result, recalled text would be found again, and would stay after its source
+			// was hidden.
 			exposure: "model-only",
 			annotations: { readOnlyHint: true },
 			execute: async (callId, request, _signal, _onUpdate, ctx) =>

@@ -3,7 +3,7 @@ import type { Settings } from "./settings.ts";
 /** Such as 200000 or 200,000. */
 export const WHOLE_NUMBER = "\\d+|[1-9]\\d{0,2}(?:[,_\\s]\\d{3})+";
 
-/** A point needs a unit and a comma must have none, since "200.000" and "1,500M" can each be read in two ways. */
+/** A decimal point needs a unit, and a comma must have none, since "200.000" and "1,500M" are ambiguous. */
 export const SIZE_PATTERN = `^\\s*(?:(${WHOLE_NUMBER})|(\\d+(?:\\.\\d+)?)\\s*([kKmM%]))\\s*$`;
 
 const SIZE = new RegExp(SIZE_PATTERN);
@@ -11,7 +11,7 @@ const SIZE = new RegExp(SIZE_PATTERN);
 /** What a conversation needs for its system prompt, the summary and some new work. */
 const WORKING_ROOM = 20_000;
 
-/** A `compactAt` or `compactWhenIdle` setting in tokens, or `undefined` if it is off or no size. */
+/** A `compactAt` or `compactWhenIdle` setting in tokens, or `undefined` if it is off or invalid. */
 export function compactAtTokens(value: Settings["compactAt"], contextWindow: number): number | undefined {
 	const [, whole, amount, unit = ""] = SIZE.exec(String(value)) ?? [];
 	if (whole) return Number(whole.replace(/\D/g, ""));
@@ -19,7 +19,7 @@ export function compactAtTokens(value: Settings["compactAt"], contextWindow: num
 	return tokensPerUnit === undefined ? undefined : Math.round(Number(amount) * tokensPerUnit);
 }
 
-/** One tail stays from the last compaction, and another grows while the next is made. */
+/** There must be room for two tails: one stays from the last compaction, and another grows while the next is made. */
 export function leastCompactAt(keepRecentTokens: number): number {
 	return 2 * keepRecentTokens + WORKING_ROOM;
 }

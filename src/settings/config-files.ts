@@ -17,7 +17,10 @@ export function projectFile(ctx: ExtensionContext, name: string): string | undef
 	return existsSync(path) ? path : undefined;
 }
 
-/** `isProjectTrusted()` alone is also true for a project that Pi never asked about, and our files do not make it ask. */
+/**
+ * `isProjectTrusted()` alone is also true for a project that Pi never asked about, and our settings file does not make
+ * Pi ask.
+ */
 export function isTrusted(ctx: ExtensionContext): boolean {
 	return (
 		ctx.isProjectTrusted() &&

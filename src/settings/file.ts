@@ -63,7 +63,7 @@ async function findProblem(key: string, value: unknown, written: string, checks:
 	if (GROUPED_BY_POINT.test(written)) {
 		return `is ${written}, which could mean two things; write ${written.replace(".", "")} or ${value}`;
 	}
-	// This is what a byte that is not UTF-8 is decoded to.
+	// A byte that is not valid UTF-8 is decoded to U+FFFD.
 	if (typeof value === "string" && written.includes("\uFFFD")) {
 		return "has a character that cannot be read; save the file as UTF-8";
 	}

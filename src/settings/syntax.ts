@@ -20,7 +20,7 @@ const MISTAKES: Record<ReturnType<typeof printParseErrorCode>, string> = {
 	"<unknown ParseErrorCode>": "cannot be read",
 };
 
-/** A value that starts as a number and goes on as JSON's numbers do not, such as 200,000 or 60%. */
+/** A number in a form that JSON does not allow, such as 200,000 or 60%. */
 const LOOSE_NUMBER = /(?<=:\s{0,8})\d+(?:[,._' ]\d+)*(?: ?[kKmM%])?/g;
 
 const EXCERPT_LENGTH = 40;
@@ -40,7 +40,7 @@ export function parseObject(text: string): Node | undefined {
 	return root;
 }
 
-/** Enough of a piece of the file to find it by. */
+/** The start of a piece of the file, long enough for the user to find it. */
 export function excerpt(written: string): string {
 	return written.length > EXCERPT_LENGTH ? `${written.slice(0, EXCERPT_LENGTH).toWellFormed()}…` : written;
 }

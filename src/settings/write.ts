@@ -29,7 +29,7 @@ export function writeSetting(path: string, { scope, key, value }: Change): void 
 	if (!parseObject(text)) text = `${text.trimEnd()}\n{}\n`.trimStart();
 	const location = scope === undefined ? [key] : ["providers", scope, key];
 	const property = findProperty(parseObject(text), location);
-	// A key added last would come between its neighbour and the comment on that line.
+	// A new key goes first. Added last, it would come between the previous key and the comment on that key's line.
 	const options = { formattingOptions: indentationOf(text), getInsertionIndex: () => 0 };
 	const edits = value === undefined ? removal(text, property) : modify(text, location, value, options);
 	if (edits.length === 0) return;
@@ -40,7 +40,7 @@ export function writeSetting(path: string, { scope, key, value }: Change): void 
 	writeFileSync(path, edited);
 }
 
-/** Of two keys with one name, `modify` would change the first, while the last applies. */
+/** Throws on a duplicate key, because `modify` would change the first while the last one applies. */
 function findProperty(root: Node | undefined, location: string[]): Node | undefined {
 	let object = root;
 	let property: Node | undefined;
@@ -54,7 +54,7 @@ function findProperty(root: Node | undefined, location: string[]): Node | undefi
 	return property;
 }
 
-/** `modify` would take the comments on either side along with the key. */
+/** The edits that remove a key. `modify` would also remove the comments on either side of it. */
 function removal(text: string, property: Node | undefined): Edit[] {
 	if (!property) return [];
 	const previous = property.parent?.children?.findLast((sibling) => sibling.offset < property.offset);

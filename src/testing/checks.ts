@@ -4,7 +4,7 @@ import { CREDENTIAL_HEADER } from "../core/provider/connection.ts";
 import { admit } from "../core/registry/third-party.ts";
 import { stringsOf } from "../strings.ts";
 
-/** What an adapter's author supplies: one example of each thing on the wire. */
+/** What an adapter's author supplies: an example of each request, reply and error that the adapter meets. */
 export interface Samples {
 	route: Route;
 	/** An ordinary turn, with a made-up credential in its headers. */
@@ -79,7 +79,7 @@ export const CHECKS: Record<string, (adapter: Adapter, samples: Samples) => void
 			[...after].some((text) => !before.has(text)),
 			"nothing took the summary's place",
 		);
-		// Short strings are roles and types, which the summary message may have been alone in using.
+		// Short strings are roles and types, which may have occurred only in the summary message.
 		const lost = [...before].filter((text) => text !== SUMMARY && text.length > 12 && !after.has(text));
 		assert.deepEqual(lost, [], "it dropped other content");
 	},
@@ -126,7 +126,7 @@ function replay(adapter: Adapter, payload: Payload, state: unknown): Payload | u
 	return adapter.projectReplay(frozen({ payload, summaryText: SUMMARY, state, keptReplies: 0 }));
 }
 
-/** A copy on which any change throws. */
+/** A deep copy that throws on any attempt to change it. */
 function frozen<Value>(value: Value): Value {
 	return JSON.parse(JSON.stringify(value), (_key, field: unknown) => Object.freeze(field));
 }

@@ -8,7 +8,7 @@ import { roughly } from "./format.ts";
 
 const LARGE_CONTEXT = 200_000;
 
-/** Says once in a conversation how to pay less, to a user whose context is large and who has chosen neither way. */
+/** Once in a conversation, suggests `compactAt` and `compactWhenIdle` if the context is large and neither is set. */
 export function adviseOnCost({ host }: Pick<Services, "host">): void {
 	if (!host.isServed) return;
 	const { ctx, store, journal, notices, settings } = host;
@@ -24,7 +24,7 @@ export function adviseOnCost({ host }: Pick<Services, "host">): void {
 
 	journal.append("savings", {});
 	const cost = step ? "above which this model's prices rise" : "and every request pays to read all of it again";
-	// The terminal writes one piece of information over the last, so this goes as a warning.
+	// Sent as a warning, because the terminal overwrites an info notice with the next one.
 	notices.alert(
 		`This conversation has passed ${roughly(step ?? LARGE_CONTEXT)} tokens, ${cost}. Two settings can lower the bill. ` +
 			'"compactAt" compacts at a size that you choose, and saves the most. "compactWhenIdle" compacts only over a ' +

@@ -22,7 +22,9 @@ export interface Cost {
 	fresh: number;
 }
 
-/** Our details hold the cost, whether it was billed with the entry or, before that, with the prepared result. */
+/**
+ * Our compactions have their cost in `details`, since `usage` is empty if it was billed when the result was prepared.
+ */
 export function usageOfCompaction({ details, usage }: CompactionEntry): Usage | undefined {
 	const ours = readDetails(details);
 	if (ours) return sumUsage([ours.nativeUsage, ours.portableUsage]);
@@ -40,7 +42,7 @@ export function spentOn(entries: readonly SessionEntry[], ...kinds: UsageKind[])
 	);
 }
 
-/** Some logins only fetch a key that is billed like any other. */
+/** OAuth alone does not prove a subscription: some logins only fetch a key that is billed by the token. */
 function isSubscription(modelRegistry: ModelRegistry, provider: string): boolean {
 	const known = modelRegistry.getProvider(provider);
 	const model = known?.auth.oauth?.isSubscription ? known.getModels()[0] : undefined;

@@ -20,7 +20,10 @@ const ADVICE: Partial<Record<FailureKind, string>> = {
 	"rate-limit": 'wait and run this again, or raise "maxRetries"',
 };
 
-/** Fit for a bug report: it names no host, no secret and nothing from the conversation. */
+/**
+ * The result of `check`, safe to paste into a bug report: it names no host, no secret and nothing from the
+ * conversation.
+ */
 export async function checkReport(services: Services, model: PiModel): Promise<string[]> {
 	const { host } = services;
 	const choice = await chooseProtocol(services, model);
@@ -48,7 +51,9 @@ export async function checkReport(services: Services, model: PiModel): Promise<s
 	];
 }
 
-/** As in daily use, but also where checkpoints are paused or switched off: a check shows whether they would work. */
+/**
+ * Chooses as for a real compaction, but ignores pauses and off switches: a check shows whether checkpoints would work.
+ */
 async function chooseProtocol({ host, registry, connector }: Services, model: PiModel): Promise<Choice> {
 	const { protocol } = host.settings;
 	if (protocol === "summary") return declined('"protocol" is "summary"');
@@ -79,7 +84,7 @@ function adviseOnSettings({ adapter, compactionModel }: Setup, failed: CheckStep
 	return mayBeToBlame ? `try without "compactionModel", or ${remedy}` : remedy;
 }
 
-/** A price after a failure would read as part of the provider's message. The total includes it. */
+/** A failed step shows no price, which would read as part of the provider's message. The total includes it. */
 function describeStep({ name, failure, cost }: CheckStep, inDollars: boolean): string {
 	const passed = inDollars && cost > 0 ? `passed (${money(cost)})` : "passed";
 	return row(

@@ -14,7 +14,7 @@ const history = lazy(() => import("./search.ts"));
 
 interface Subcommand {
 	description: string;
-	/** What it takes after its name, if anything. */
+	/** The name of its argument, if it takes one. */
 	argument?: string;
 	/** Returns the lines to show. */
 	run(core: Orchestrator, ctx: ExtensionCommandContext, argument: string): Promise<string[]> | string[];
@@ -34,7 +34,7 @@ const SUBCOMMANDS = new Map<string, Subcommand>([
 ]);
 
 export function complete(prefix: string): { value: string; label: string; description: string }[] | null {
-	// An open list would take the Enter that is meant to run a finished command.
+	// An exact match is not offered, since an open list would swallow the Enter that should run the command.
 	const matches = [...SUBCOMMANDS].filter(([name]) => name.startsWith(prefix) && name !== prefix);
 	return matches.length > 0
 		? matches.map(([name, { description }]) => ({ value: name, label: name, description }))
@@ -100,7 +100,7 @@ async function retireCheckpoint(core: Orchestrator, ctx: ExtensionCommandContext
 		return ["The checkpoint stays in use."];
 	}
 	if (!replayer.retire(compacted.entry.id, "you asked for it")) return ["That checkpoint is no longer in use."];
-	// The note would otherwise wait, and be lost at exit, while Pi is idle on an earlier point of the conversation.
+	// Otherwise, if the user has gone back to an earlier point, the journal would hold the note back and lose it at exit.
 	host.journal.flush();
 	await core.afterMove("other");
 	return ["The checkpoint is retired. This branch uses its text summary from here on."];

@@ -7,7 +7,7 @@ export function rows(label: string, ...lines: (string | false | undefined)[]): s
 	return lines.flatMap((line) => line || []).map((line, index) => row(index === 0 ? label : "", line));
 }
 
-/** Aligns cells in columns. Those from `firstNumber` on are set to the right. */
+/** Aligns cells in columns. Columns from `firstNumber` on are right-aligned. */
 export function table(cells: string[][], firstNumber: number): string[] {
 	const widthOf = (column: number): number => Math.max(...cells.map((line) => line[column]?.length ?? 0));
 	const widths = cells[0]?.map((_, column) => widthOf(column)) ?? [];

@@ -37,11 +37,11 @@ export function clipToRows(lines: string[], mostRows: number, columns: number): 
 
 /** One printable line of at most this width, with a mark if it was cut. */
 export function clip(text: string, width: number): string {
-	// Pi's function adds colour codes around its mark.
+	// `truncateToWidth` adds colour codes around the ellipsis.
 	return printableLine(truncateToWidth(printableLine(text), width, "…"));
 }
 
-/** The terminal would wrap a long row back to its first column, among the labels. */
+/** Wraps a long row under its value. The terminal would wrap it back to the first column, among the labels. */
 function wrapUnderValue(line: string, columns: number): string[] {
 	const margin = MARGIN.exec(line)?.[0];
 	if (!margin || columns - margin.length < LEAST_VALUE_WIDTH) return [line];

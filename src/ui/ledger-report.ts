@@ -21,7 +21,7 @@ import {
 
 const INSTRUCTIONS_WIDTH = 40;
 
-/** The particulars, and then every compaction, so that the newest and the totals stay on the screen. */
+/** The current state first and the table of compactions last, so that the newest and the totals stay on the screen. */
 export async function ledgerReport(services: Services, model: PiModel): Promise<string[]> {
 	const { host, connector } = services;
 	const { modelRegistry } = host.ctx;

@@ -53,14 +53,16 @@ export function readCompactions({ sessionManager, modelRegistry }: Session): Com
 		}
 		if (entry.type !== "message" || entry.message.role !== "assistant") continue;
 		provider = entry.message.provider;
-		// Others do not record what they leave, but the next request shows it.
+		// Only our compactions save the size that they leave. For others, the next request shows it.
 		const last = compactions.at(-1);
 		if (last && entry.message.usage) last.tokensAfter ??= inputTokens(entry.message.usage) || undefined;
 	}
 	return compactions;
 }
 
-/** A row for each compaction. Dollars have a column if any were paid, and so have tokens that a subscription covered. */
+/**
+ * A row for each compaction. The columns for dollars and for a subscription's tokens appear only if they are needed.
+ */
 export function tabulate(compactions: Compaction[]): string[] {
 	if (compactions.length === 0) return [];
 	const total = totalCost(compactions);
@@ -133,7 +135,7 @@ function formOf({ fromHook }: CompactionEntry, details: Details | undefined): st
 	return fromHook ? "another's" : "Pi's";
 }
 
-/** What was spent on no compaction, on any branch of the session. */
+/** The costs that belong to no compaction entry, on any branch of the session. */
 export function describeOtherCosts({ sessionManager, modelRegistry }: Session, slot: SlotState): string[] {
 	const entries = sessionManager.getEntries();
 	const unused = [...spentOn(entries, "compaction_unused"), ...unusedResults(entries, slot)];
@@ -154,7 +156,7 @@ export function describeOtherCosts({ sessionManager, modelRegistry }: Session, s
 	];
 }
 
-/** The prepared results that no compaction was made from, but for the one that is waiting its turn. */
+/** The cost of the prepared results that were never applied, except the one that is still waiting in the slot. */
 function unusedResults(entries: SessionEntry[], slot: SlotState): Charge[] {
 	const used = new Set(entries.map((entry) => entry.type === "compaction" && readDetails(entry.details)?.preparedId));
 	if (slot.type === "ready") used.add(slot.savedId);

@@ -25,7 +25,7 @@ export function createNotices(ctx: ExtensionContext, closed: AbortSignal): Notic
 	const show = (level: "info" | "warning", lines: string[]): void => {
 		if (closed.aborted) return;
 		if (pinned && (level === "warning" || pinned.afterId !== lastShownId())) pinned = undefined;
-		// The terminal writes one piece of information over the last, so a pinned one is written again.
+		// The terminal overwrites an info notice with the next one, so a pinned one is written again.
 		const text = (pinned ? `${pinned.text}\n\n` : "") + render(lines);
 		// Print and JSON modes have no UI, and their standard output belongs to the answer.
 		if (ctx.hasUI) ctx.ui.notify(text, level);
@@ -52,7 +52,7 @@ export function createNotices(ctx: ExtensionContext, closed: AbortSignal): Notic
 			if (!closed.aborted && ctx.mode === "tui") pinned = { text: render(lines), afterId: lastShownId() };
 		},
 		warnOnce(text) {
-			// Request ids and the like do not make a warning a new one.
+			// Two warnings that differ only in a request id or the like count as the same.
 			const key = text.replace(/\b(?=[\w-]*\d)[\w-]{20,}/g, "");
 			if (!seen.has(key)) alert(text);
 			seen.add(key);
@@ -62,7 +62,7 @@ export function createNotices(ctx: ExtensionContext, closed: AbortSignal): Notic
 		},
 		async afterCompaction(announced, isReported) {
 			const { describeNewest } = isReported ? await ledger() : {};
-			// Pi is done announcing only once this has returned.
+			// Not awaited: `announced` settles only after this has returned.
 			if (!closed.aborted) void showAfterRedraw(announced, kept.splice(0), describeNewest?.(ctx));
 		},
 		showSize(size) {

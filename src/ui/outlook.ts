@@ -12,7 +12,7 @@ import { takeSnapshot } from "../core/take-snapshot.ts";
 import { modelName, type PiModel } from "../identity/route.ts";
 import { type Compaction, readCompactions } from "./ledger.ts";
 
-/** How things stand, as the reports need it. Wording it takes neither Pi nor a provider. */
+/** Everything that `status` and `ledger` describe, so that wording them needs neither Pi nor a provider. */
 export interface Outlook extends Pick<Host, "lastError" | "whatIsOutOfReach"> {
 	snapshot: Snapshot;
 	slot: SlotState;
@@ -20,7 +20,7 @@ export interface Outlook extends Pick<Host, "lastError" | "whatIsOutOfReach"> {
 	plan: Plan | undefined;
 	/** What the next request carries in place of the compacted history, if there is any. */
 	replay: Resolution | undefined;
-	/** No checkpoint is missing: the user chose summaries, or the provider has nothing else. */
+	/** Having only a summary is normal here: the user chose that, or the provider has no native compaction. */
 	isSummaryUsual: boolean;
 	compactions: Compaction[];
 }
@@ -31,7 +31,7 @@ export async function readOutlook(services: Services, model: PiModel): Promise<O
 	const snapshot = await takeSnapshot(services, model);
 	const { compacted, settings, route } = snapshot;
 	const best = registry.forCompacting(route, "auto");
-	// An obstacle that is always announced is one that the user can lift.
+	// A reason that is always announced is one that the user can fix, so the provider does have checkpoints.
 	const hasNone = settings.protocol === "auto" && best.type === "declined" && best.notice !== "always";
 	const replay = compacted && (await replayer.resolve(compacted, model));
 	// Until a reply has been counted, the context's size leaves out the checkpoint.
@@ -51,7 +51,9 @@ export async function readOutlook(services: Services, model: PiModel): Promise<O
 	};
 }
 
-/** A window that holds today's history may not hold the one that an automatic compaction will meet. */
+/**
+ * The model for the next compaction. Its window must hold the history as it will be then, and not only as it is now.
+ */
 export function nextCompactionModel(snapshot: Snapshot): CompactionModel {
 	const { contextTokens, keepRecentTokens, density, autoCompacts } = snapshot;
 	const now = fitCompactionModel(snapshot, contextTokens - keepRecentTokens * density);

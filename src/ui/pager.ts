@@ -5,7 +5,7 @@ const LINE = /[^\n]{0,4000}(?:\n|$)|[^\n]{1,4000}(?<=\s)|[^\n]{4000}/gu;
 /** How many rows are shown above the place at which a text is opened. */
 const ROWS_ABOVE = 2;
 
-/** A window on a text. Pi's `ScrollView` wraps all of its content at once, and an entry can have megabytes. */
+/** A scrolling view of a text. Pi's `ScrollView` wraps all of its content at once, and an entry can have megabytes. */
 export class Pager {
 	readonly #lines: string[];
 	readonly #style: (text: string) => string;

@@ -13,7 +13,7 @@ import { oneLine } from "../recall/row.ts";
 import { highlight } from "./highlight.ts";
 import { Pager } from "./pager.ts";
 
-/** What Pi's footer and status line take, and the least that it leaves of the conversation. */
+/** The rows taken by Pi's footer and status line, and by the part of the conversation that Pi always shows. */
 const PI_ROWS = 6;
 /** Two borders, the title and the keys. */
 const FRAME_ROWS = 4;
@@ -37,7 +37,7 @@ interface Surface {
 	terms: Term[];
 }
 
-/** The hits, a row each, above more of the one that is selected. */
+/** A list with a row for each hit, above a preview of the selected one. */
 export function hitList(
 	{ tui, theme, terms }: Surface,
 	{ title, hits, selected }: { title: string; hits: Listed[]; selected: number },

@@ -17,7 +17,7 @@ const EXCERPT_BYTES = 640;
 const BEFORE_IN_ROW = 16;
 const BEFORE_IN_EXCERPT = 60;
 
-/** Nothing here reaches the model, so no other extension is asked. */
+/** Only the user sees these entries, so they are not screened. */
 const asStored: View = async (item) => item;
 
 /** Lets the user pick among the hits, or returns them as lines where there is no terminal. */
@@ -98,7 +98,7 @@ async function read(
 	);
 }
 
-/** The heading comes first, since Pi would run a text that starts with "!" or "/". */
+/** Pastes an entry into the editor. The heading comes first, since Pi would run a text that starts with "!" or "/". */
 function quote(ctx: ExtensionCommandContext, item: Item): void {
 	ctx.ui.pasteToEditor(printable(`From ${describe(item)}:\n${textOf(item.passage)}\n`));
 }

@@ -8,7 +8,7 @@ import { type Row, type Setup, settingsRows } from "./settings-rows.ts";
 import type { Option, Overview, Screens } from "./settings-screens.ts";
 
 const ALL_PROVIDERS = "all providers";
-/** The row that switches the scope follows the two ways to save money. */
+/** The row that switches the scope comes after those for `compactAt` and `compactWhenIdle`. */
 const SCOPE_ROW = 2;
 /** What is left beside the labels in 80 columns. */
 const VALUE_COLUMNS = 42;
@@ -85,7 +85,10 @@ export class SettingsDialog {
 		else this.#choose(setting, this.#nextOfSwitch(setting));
 	}
 
-	/** The opposite of what is inherited, then the same but set, since some keys count only if set, then unset. */
+	/**
+	 * A switch cycles through three states: the opposite of the inherited value, the inherited value set explicitly
+	 * (which matters for some keys), and unset.
+	 */
 	#nextOfSwitch(setting: Setting): boolean | undefined {
 		const own = this.#editor.own(setting);
 		const { value: inherited } = this.#editor.inherited(setting);
@@ -145,13 +148,13 @@ export class SettingsDialog {
 	#save(setting: Setting, value: Value | undefined): void {
 		const { key, scope } = setting;
 		const isChange = value !== this.#editor.own(setting);
-		// Unsetting a key that counts as unset still removes a wrong value from the file.
+		// Saved even if nothing changes, because an invalid value counts as unset but should still leave the file.
 		this.#editor.save({ key, scope, value });
 		if (!isChange) {
 			this.showOverview();
 			return;
 		}
-		// What stands in a setting's way can depend on its value.
+		// The row is built again, since its obstacle can depend on the new value.
 		const saved = this.#settings().find((other) => other.key === key) ?? setting;
 		const change = `${saved.label}: ${this.#describeValue(saved)}, for ${scope ?? ALL_PROVIDERS}.`;
 		this.#changes.set(`${scope} ${key}`, change + this.#caveats(saved));

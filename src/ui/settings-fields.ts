@@ -15,7 +15,7 @@ export interface Typing {
 	hint: string;
 	/** The text that stands for a value. */
 	write(value: Value): string;
-	/** It throws, naming the fix, for a text that is no value or would do nothing. */
+	/** Throws, with advice, if the text is not a valid value or would have no effect. */
 	read(text: string): Value;
 }
 
@@ -82,7 +82,7 @@ export function sizeField(preposition: string, limits: SizeLimits): Field {
 	};
 }
 
-/** Why a size would do nothing, and what would. */
+/** Why a size would have no effect, with advice on a better one. */
 export function whyUselessSize(text: string, { contextWindow, least, ceiling }: SizeLimits): string | undefined {
 	const size = compactAtTokens(text, contextWindow);
 	if (size === undefined) {

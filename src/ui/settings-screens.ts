@@ -23,11 +23,11 @@ import {
 } from "@earendil-works/pi-tui";
 import { printable, printableLine } from "../printable.ts";
 
-/** With the longest help and Pi's footer, this fills a terminal of 24 rows. */
+/** With the longest help text and Pi's footer, this many fill a terminal of 24 rows. */
 const VISIBLE_ROWS = 8;
 const LABEL_COLUMNS = { minPrimaryColumnWidth: 12, maxPrimaryColumnWidth: 40 };
 
-export interface Terminal {
+interface Terminal {
 	tui: TUI;
 	theme: Theme;
 	keybindings: KeybindingsManager;
@@ -57,8 +57,8 @@ export interface Overview {
 }
 
 /**
- * Shows one of the menu's screens at a time. Pi's dialogs, one after another, would let a key that is typed between two
- * of them reach the prompt.
+ * One component that shows the menu's screens in turn. With Pi's separate dialogs, a key pressed between two of them
+ * would reach the prompt.
  */
 export class Screens extends Container implements Focusable {
 	readonly capturesViewportInput = true;

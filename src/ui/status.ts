@@ -7,7 +7,7 @@ import { clipToRows } from "./layout.ts";
 import { describeTotal } from "./ledger.ts";
 import { type Outlook, whyNotCompactionModel } from "./outlook.ts";
 
-/** Half of the smallest usual terminal. What is cut to fit, the ledger gives in full. */
+/** Half the height of a standard terminal. The ledger gives in full whatever is cut to fit. */
 const SCREEN = { rows: 12, columns: 80 };
 
 /** Whether it works, what the model has now, and when the next compaction comes. */
@@ -99,7 +99,7 @@ export function describePrepared({ snapshot, slot }: Outlook): string {
 }
 
 /** What the next compaction will make. */
-export function describeMethod({ snapshot, slot, plan, isSummaryUsual }: Outlook): string {
+function describeMethod({ snapshot, slot, plan, isSummaryUsual }: Outlook): string {
 	if (isSummaryUsual) return "a detailed text summary";
 	// Far from the limit, a plan for now says little about the one that will be carried out.
 	const planned = snapshot.contextTokens >= startingPoint(snapshot) && slot.type === "empty" ? plan?.native : undefined;

@@ -18,7 +18,7 @@ import { askedTokens, outputRoomAfter } from "./summary-room.ts";
 
 const MAX_CHECKPOINT_MIB = 16;
 
-// Loaded on its own, so that a missing `npm install` costs the checkpoint and not the summary.
+// Loaded separately, so that without `npm install` only the checkpoint fails, and not the summary.
 const http = lazy(() => import("../provider/http.ts"));
 
 /** Some protocols yield readable text too. */
@@ -110,14 +110,14 @@ export async function connectForCheckpoint(
 	return findMismatch(issuer.identity, session.identity) ? own : other;
 }
 
-/** The provider has counted what it wrote. An adapter can only estimate the text that is kept beside that. */
+/** Scales the estimated part of a checkpoint's size by the density. The part that the provider counted is exact. */
 function rescaled(result: Validation, density: number): Validation {
 	if (!result.ok) return result;
 	const counted = result.summary ? 0 : Math.min(result.tokens, result.usage?.output ?? 0);
 	return { ...result, tokens: Math.ceil(counted + (result.tokens - counted) * density) };
 }
 
-/** Rethrows the error unless it is about one of the optional fields. */
+/** The request without its optional fields, for a retry. Rethrows the error unless it names one of them. */
 function withoutOptionalFields(refused: CompactionRequest, error: unknown): CompactionRequest {
 	const { optionalFields = [], ...request } = refused;
 	const isNamed = (field: string): boolean =>
@@ -127,7 +127,7 @@ function withoutOptionalFields(refused: CompactionRequest, error: unknown): Comp
 	return { ...request, body: Object.fromEntries(fields) };
 }
 
-/** The status comes first: a 5xx is transient whatever its text says. */
+/** Whether the provider refused the older checkpoint in the request. A 5xx is transient, whatever its text says. */
 function isRefusal({ replayed }: SourceRequest, error: unknown): error is Failure {
 	if (!(error instanceof Failure) || error.kind !== "route" || (error.status ?? 0) >= 500) return false;
 	return replayed?.adapter.isRefusal(error.message) ?? false;

@@ -20,7 +20,7 @@ export interface Gathered extends Pick<Details, "recordPlace" | "removesRecord">
 	history: readonly Step[];
 	/** These stay out of the record and the file lists. */
 	withheldIds?: ReadonlySet<string>;
-	/** An extension sent these as the user. */
+	/** The prompts that an extension sent as the user. */
 	injectedIds?: ReadonlySet<string>;
 }
 
@@ -32,7 +32,7 @@ export interface Circumstances extends Gathered, Pick<Details, "reason" | "waite
 
 const RECORD = { mostTokens: 4000, shareOfWindow: 0.02, shareOfFreeRoom: 0.05, neverBelow: 1000 };
 
-/** Closes the summary with the record, and leaves out a checkpoint that would not pay for its place. */
+/** Appends the record and the file lists to the summary, and leaves out a checkpoint that is too large to be useful. */
 export function buildEntry(result: Result, now: Situation, circumstances: Circumstances): Entry {
 	const { coverage, native, nativeUsage, portableUsage, elapsedMs } = result;
 	const { history, withheldIds, injectedIds, recordPlace, offersRecall, keepsSummary, ...facts } = circumstances;
@@ -44,20 +44,20 @@ export function buildEntry(result: Result, now: Situation, circumstances: Circum
 	const fileLists = collectFileLists({ ...now, steps: now.steps.filter(isShown) }, firstKeptEntryId, recordTokens / 2);
 	const files = writeFileLists(fileLists);
 	const prompts = listPrompts(history, { withheldIds, injectedIds });
-	const terms = { maxTokens: recordTokens - tokensAtMost(files), offersRecall };
+	const recordOptions = { maxTokens: recordTokens - tokensAtMost(files), offersRecall };
 	const hasNewerPrompt = stepsFrom(now.branch, firstKeptEntryId)?.some(({ message }) => message.role === "user");
-	const record = writeRecord(prompts, { ...terms, hasNewerPrompt });
+	const record = writeRecord(prompts, { ...recordOptions, hasNewerPrompt });
 	// Pi drops lone surrogates on the way out, and replay has to find this text again.
 	const summary = (withoutRecord(result.summary) + record + files).toWellFormed();
 
 	const tail = tailFrom(now, firstKeptEntryId);
-	const made = native.type === "checkpoint" ? native.checkpoint : undefined;
-	const tooLarge = made && whyTooLarge(made.tokens, coverage.tokens, roomForCheckpoint(now, tail));
-	const checkpoint = tooLarge ? undefined : made;
+	const received = native.type === "checkpoint" ? native.checkpoint : undefined;
+	const tooLarge = received && whyTooLarge(received.tokens, coverage.tokens, roomForCheckpoint(now, tail));
+	const checkpoint = tooLarge ? undefined : received;
 	const beside =
 		checkpoint &&
 		writeRecord(prompts, {
-			...terms,
+			...recordOptions,
 			hasNewerPrompt: hasNewerPrompt || recordPlace === "before-prompt",
 			held: new Set(stringsOf(checkpoint.state)),
 		});
@@ -80,7 +80,10 @@ export function buildEntry(result: Result, now: Situation, circumstances: Circum
 	return { summary, firstKeptEntryId, details, usage };
 }
 
-/** Where compacting frees little, as with dense text, a full record would bring the next compaction much closer. */
+/**
+ * The record's budget. Where compacting frees little, as with dense text, a full record would hasten the next
+ * compaction.
+ */
 function recordSize(now: Situation): number {
 	const spare = freeRoom({ ...now, compactAt: undefined }, now.keepRecentTokens) * RECORD.shareOfFreeRoom;
 	const usual = Math.min(RECORD.mostTokens, now.model.contextWindow * RECORD.shareOfWindow || Infinity);

@@ -7,7 +7,7 @@ import type { Situation } from "../policy/situation.ts";
 const MAX_FILES = 100;
 const MAX_PATH_LENGTH = 512;
 
-/** The files most recently read and changed. Pi forgets its lists after an extension's compaction, so we carry them on. */
+/** The files most recently read and changed. Pi forgets its lists after an extension's compaction, so we keep them. */
 export function collectFileLists(situation: Situation, firstKeptEntryId: string, maxTokens: number): FileLists {
 	const { branch, compacted, steps } = situation;
 	const kept = new Set(stepsFrom(branch, firstKeptEntryId));
@@ -32,7 +32,7 @@ export function collectFileLists(situation: Situation, firstKeptEntryId: string,
 	return { readFiles: bounded(read), modifiedFiles };
 }
 
-/** In the tags that Pi uses, so that its own compaction carries them on too. */
+/** Uses Pi's tags, so that Pi's own compaction preserves the lists too. */
 export function writeFileLists({ readFiles, modifiedFiles }: FileLists): string {
 	const section = (tag: string, paths: string[]): string =>
 		paths.length > 0 ? `\n\n<${tag}>\n${paths.toSorted().join("\n")}\n</${tag}>` : "";

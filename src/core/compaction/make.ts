@@ -6,18 +6,18 @@ import { makeSummary } from "./summary.ts";
 
 export interface Outcomes {
 	summary: PromiseSettledResult<string>;
-	/** Fulfilled with nothing if no checkpoint was ordered. */
+	/** Fulfilled with `undefined` if the plan has no checkpoint. */
 	native: PromiseSettledResult<CheckpointReply | undefined>;
 }
 
-/** Makes the summary and, beside it, the checkpoint. The summary is the base: without it, all work stops. */
+/** Makes the summary and the checkpoint in parallel. If the summary fails, the checkpoint is stopped too. */
 export async function make(plan: Plan, source: Source, requests: RequestGroup): Promise<Outcomes> {
 	const wanted = plan.native.type === "wanted" ? plan.native : undefined;
 	const checkpoint = wanted && makeCheckpoint({ ...plan, ...wanted }, source, requests);
 	const withOwnText = wanted?.adapter.summary.kind === "own" ? checkpoint : undefined;
 	const text = requests.race(makeSummary(plan, source, requests, withOwnText));
 	text.catch(() => requests.stop());
-	// Each half runs to its end, so that what it costs is known.
+	// Both are awaited even if one fails, so that their cost is known.
 	const [summary, native] = await Promise.allSettled([text, checkpoint]);
 	return { summary, native };
 }

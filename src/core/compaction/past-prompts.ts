@@ -5,16 +5,16 @@ import type { Step } from "../../storage/branch.ts";
 /** A message in the user's role, as the record may quote it. */
 export interface PastPrompt {
 	id: string;
-	/** As it was sent. */
+	/** The text as it was sent to the model. */
 	sent: string;
-	/** As it was typed, so a skill is only named. */
+	/** The text as it was typed: a skill appears as its command, not its contents. */
 	text: string;
 	images: number;
 	/** The name and location of the skill that it invoked. */
 	skill: string | undefined;
 	/** An extension sent it. */
 	isInjected: boolean;
-	/** Another extension keeps it from the model, so it can only be counted. */
+	/** Another extension keeps it from the model, so the record shows only a gap of its size. */
 	isWithheld: boolean;
 	/** No message in the user's role came after it. */
 	isLast: boolean;
@@ -25,12 +25,12 @@ interface Provenance {
 	injectedIds?: ReadonlySet<string> | undefined;
 }
 
-/** Words of assent. "No" and "stop" are not among them, since they can take back the prompt before. */
+/** A prompt of nothing but assent. "No" and "stop" are not listed, since they can take back the previous prompt. */
 const ASSENT =
 	/^(?:(?:continue|go on|go ahead|carry on|keep going|proceed|do it|yes|yeah|yep|ok|okay|sure|please|thanks|thank you|ja|oui|sí|sim|да|weiter|继续|好的|好|是的|はい|続けて|네|계속) ?)*$|^[a-z\d]$/u;
 const MAX_ASSENT_LENGTH = 40;
 
-/** The prompts that are worth a place, oldest first. One that was repeated stands where it was last said. */
+/** The prompts that are worth recording, oldest first. A repeated one is listed where it was last typed. */
 export function listPrompts(history: readonly Step[], { withheldIds, injectedIds }: Provenance): PastPrompt[] {
 	const lastId = history.findLast(({ message }) => message.role === "user")?.id;
 	const prompts = new Map<string, PastPrompt>();
@@ -44,7 +44,7 @@ export function listPrompts(history: readonly Step[], { withheldIds, injectedIds
 			isLast: id === lastId,
 		};
 		if (prompt.images === 0 && saysNothingAlone(prompt.text)) continue;
-		// The same words about another image are another prompt.
+		// The same words with a different image are not a repeat.
 		const key = prompt.images > 0 || prompt.isWithheld ? id : `${prompt.isInjected} ${prompt.text}`;
 		prompts.delete(key);
 		prompts.set(key, prompt);

@@ -16,9 +16,9 @@ export type Revision = ReadonlyMap<string, string>;
 
 /** A prompt that has been edited or redacted may be somewhat longer than it was. */
 const MIN_REQUOTE_BYTES = 1000;
-/** A quarter of this is searched for the start of a word. */
+/** `spanAt` looks back a quarter of this many bytes for the start of a word. */
 const WORD_SEARCH_BYTES = 256;
-/** Our tags, and the end of the one in which Pi wraps a summary. */
+/** The `<` of one of our tags, or of the closing tag in which Pi wraps a summary. */
 const TAG_START = /<(?=\/?(?:history-record|past-prompt|gap|quoted-earlier)[\s>/]|\/summary>)/g;
 
 const QUOTE = /<past-prompt entry="([^"]+)"([^>\n]*)>\n(.*?)\n<\/past-prompt>\n/gs;
@@ -33,7 +33,7 @@ export function quote(prompt: Pick<PastPrompt, "id" | "text" | "images" | "isInj
 	return `<past-prompt entry="${id}"${attributes}>\n${body}\n</past-prompt>`;
 }
 
-/** Stands for prompts that are missing. */
+/** The tag that marks missing prompts, with their number and size. */
 export function gap(prompts: readonly Pick<PastPrompt, "text">[]): string {
 	return `<gap prompts="${prompts.length}" characters="${prompts.reduce((sum, { text }) => sum + text.length, 0)}"/>`;
 }
@@ -46,7 +46,7 @@ export function findQuotes(text: string): Quote[] {
 	}));
 }
 
-/** What takes a quote's place, or `undefined` if it is still true to its prompt. A withdrawn one leaves no trace. */
+/** The replacement for a quote, or `undefined` if it still matches its prompt. A withdrawn prompt is replaced by "". */
 export function requote(
 	{ id, isInjected, body }: Quote,
 	prompt: Pick<PastPrompt, "text" | "images"> | undefined,
@@ -54,7 +54,7 @@ export function requote(
 ): string | undefined {
 	if (!prompt) return "";
 	if (isWithheld) return gap([prompt]);
-	// Releases differ in which tags they escape.
+	// Escapes are undone before comparing, because releases differ in which tags they escape.
 	const [text = "", beginning = "", end] = [prompt.text, ...body.split(CUT)].map((part) =>
 		part.toWellFormed().replaceAll("<\\", "<"),
 	);
@@ -76,7 +76,7 @@ export function isInRecord(summary: string, prompt: string): boolean {
 	return summary.includes(`">\n${asText(prompt)}\n</past-prompt>`);
 }
 
-/** A prompt that quotes a tag must neither end one nor pass for one. */
+/** Escapes our tags in a prompt's text, so that it can neither close nor imitate one. */
 export function asText(text: string): string {
 	return text.replace(TAG_START, "<\\");
 }

@@ -4,12 +4,12 @@ import { withoutFileLists } from "./file-lists.ts";
 import type { PastPrompt } from "./past-prompts.ts";
 import { asText, gap, quote, RECALL_TOOL, RECORD_TAG, type Revision, withRevision } from "./record-markup.ts";
 
-export interface Terms {
+export interface RecordOptions {
 	maxTokens: number;
 	offersRecall: boolean;
 	/** A prompt follows the compacted history, so none in the record is the one in progress. */
 	hasNewerPrompt: boolean | undefined;
-	/** The texts that a checkpoint keeps in clear. The record only says where they belong. */
+	/** The prompts that a checkpoint keeps as readable text. The record only marks their place. */
 	held?: ReadonlySet<string>;
 }
 
@@ -21,24 +21,24 @@ const RULES = "A rule in them holds, unless a later prompt changes it, only wher
 const GAPS = "A gap is missing text, which may have changed what precedes it: go by what else you know.";
 const INJECTED = "Those from an extension were not typed by the user, and only the newest are here.";
 const POINTER = `The ${RECALL_TOOL} tool searches and reads all that was compacted, whole tool results included.`;
-/** Of the room, what a long prompt gets even if older prompts must go for it. */
+/** The share of the record's budget that a long prompt gets, even if older prompts are dropped for it. */
 const PROMPT_SHARE = 1 / 5;
 const MAX_SKILLS = 20;
 
 /**
- * What a summary must not be trusted to keep, or nothing if there is nothing to record. The room goes to the first
- * prompt and the newest ones, then to the middles of the long ones, and last to what extensions sent as the user.
+ * Writes the record, or "" if there is nothing to record. The budget goes to the first prompt and the newest ones, then
+ * to the middles of the long ones, and last to what extensions sent as the user.
  */
-export function writeRecord(prompts: readonly PastPrompt[], terms: Terms): string {
-	const quotable = prompts.filter((prompt) => !prompt.isWithheld && !isHeld(prompt, terms));
+export function writeRecord(prompts: readonly PastPrompt[], options: RecordOptions): string {
+	const quotable = prompts.filter((prompt) => !prompt.isWithheld && !isHeld(prompt, options));
 	const injected = quotable.filter(({ isInjected }) => isInjected).reverse();
 	const [first, ...later] = quotable.filter(({ isInjected }) => !isInjected);
 	const typed = first ? later.reverse().toSpliced(1, 0, first) : [];
 
 	const write = (typedCount: number, maxBytes: number, injectedCount = 0): string =>
-		layOut(prompts, new Set([...typed.slice(0, typedCount), ...injected.slice(0, injectedCount)]), maxBytes, terms);
-	const fits = (record: string): boolean => tokensAtMost(record) <= terms.maxTokens;
-	const allBytes = Math.floor(terms.maxTokens * BYTES_PER_TOKEN);
+		layOut(prompts, new Set([...typed.slice(0, typedCount), ...injected.slice(0, injectedCount)]), maxBytes, options);
+	const fits = (record: string): boolean => tokensAtMost(record) <= options.maxTokens;
+	const allBytes = Math.floor(options.maxTokens * BYTES_PER_TOKEN);
 	const share = Math.floor(allBytes * PROMPT_SHARE);
 	const typedCount = largest(0, typed.length, (count) => fits(write(count, share)));
 	const maxBytes = largest(share, allBytes, (bytes) => fits(write(typedCount, bytes)));
@@ -50,20 +50,25 @@ export function writeRecord(prompts: readonly PastPrompt[], terms: Terms): strin
 export function reviseRecord(text: string, revision: Revision, offersRecall: boolean): string {
 	const ending = `</${RECORD_TAG}>`;
 	const offered = offersRecall ? text : text.replace(`${POINTER}\n${ending}`, ending);
-	// The prompt that was unfinished may be the one that goes.
+	// The prompt that the preface calls unfinished may be the one that is removed.
 	return revision.size > 0 ? withRevision(offered.replace(` ${UNFINISHED}`, ""), revision) : offered;
 }
 
-/** A model's own words. The record is made afresh each time, so it never piles up. */
+/** A summary without its record and file lists. Both are made afresh at each compaction, so they never pile up. */
 export function withoutRecord(summary: string): string {
 	return withoutFileLists(summary.replace(new RegExp(`\\n{0,2}<${RECORD_TAG}>\\n.*?\\n</${RECORD_TAG}>`, "gs"), ""));
 }
 
-function layOut(prompts: readonly PastPrompt[], quoted: Set<PastPrompt>, maxBytes: number, terms: Terms): string {
+function layOut(
+	prompts: readonly PastPrompt[],
+	quoted: Set<PastPrompt>,
+	maxBytes: number,
+	options: RecordOptions,
+): string {
 	const listed = prompts.filter((prompt) => !prompt.isInjected || quoted.has(prompt));
 	const placeOf = (prompt: PastPrompt): "here" | "checkpoint" | "nowhere" =>
-		quoted.has(prompt) ? "here" : isHeld(prompt, terms) ? "checkpoint" : "nowhere";
-	const injectedBytes = Math.floor(terms.maxTokens * BYTES_PER_TOKEN * PROMPT_SHARE);
+		quoted.has(prompt) ? "here" : isHeld(prompt, options) ? "checkpoint" : "nowhere";
+	const injectedBytes = Math.floor(options.maxTokens * BYTES_PER_TOKEN * PROMPT_SHARE);
 	const runs = runsOf(listed, placeOf);
 	const body = runs.flatMap(({ key, items }) => {
 		if (key === "here") return items.map((prompt) => quote(prompt, prompt.isInjected ? injectedBytes : maxBytes));
@@ -73,7 +78,7 @@ function layOut(prompts: readonly PastPrompt[], quoted: Set<PastPrompt>, maxByte
 	const last = listed.at(-1);
 	const preface = [
 		PREFACE,
-		last?.isLast && quoted.has(last) && !terms.hasNewerPrompt && UNFINISHED,
+		last?.isLast && quoted.has(last) && !options.hasNewerPrompt && UNFINISHED,
 		RULES,
 		body.some((text) => text.includes("<gap ")) && GAPS,
 		listed.some(({ isInjected }) => isInjected) && INJECTED,
@@ -83,13 +88,15 @@ function layOut(prompts: readonly PastPrompt[], quoted: Set<PastPrompt>, maxByte
 	const parts = [
 		...(runs.some(({ key }) => key !== "checkpoint") ? [preface.filter(Boolean).join(" "), ...body] : []),
 		...(skills.length > 0 ? [`Skills invoked: ${skills.join(", ")}`] : []),
-		...(terms.offersRecall ? [POINTER] : []),
+		...(options.offersRecall ? [POINTER] : []),
 	];
 	return parts.length > 0 ? `\n\n<${RECORD_TAG}>\n${parts.join("\n")}\n</${RECORD_TAG}>` : "";
 }
 
-/** A checkpoint is replayed only with the prompts that the user typed and that may be sent. */
-function isHeld({ sent, isInjected, isWithheld }: PastPrompt, { held }: Terms): boolean {
+/**
+ * Whether the checkpoint supplies a prompt. It is replayed only with those that the user typed and that may be sent.
+ */
+function isHeld({ sent, isInjected, isWithheld }: PastPrompt, { held }: RecordOptions): boolean {
 	return !isInjected && !isWithheld && held?.has(sent) === true;
 }
 

@@ -30,11 +30,12 @@ export class Slot {
 		return this.#state;
 	}
 
+	/** Whether a job is running, or a background one ended at or after this time. */
 	hasRunAheadSince(time: number): boolean {
 		return this.#state.type === "running" || this.#ranUntil >= time;
 	}
 
-	/** The request that a saved result was made from, if that was the last one made here. */
+	/** The payload that a saved result was made from. Only that of the last result saved by this process is known. */
 	payloadOf(savedId: string): Job["payload"] {
 		return this.#lastSaved?.id === savedId ? this.#lastSaved.payload : undefined;
 	}
@@ -74,7 +75,7 @@ export class Slot {
 		this.#enter({ type: "empty" });
 	}
 
-	/** Closes any open request, and records the cost as unused. A result that is on the branch stays there. */
+	/** Closes any open request, and books the cost as unused. A result that is saved on the branch stays there. */
 	drop(why: string): void {
 		this.#requests?.close("compaction_unused", why);
 		this.complete();
@@ -89,7 +90,7 @@ export class Slot {
 		return { type: "ready", job: { ...job, hasCheckpoint }, result, savedId: this.#save(job, requests, result) };
 	}
 
-	/** Puts a result that was made ahead on the branch, so that it outlives this process. Returns the note's id. */
+	/** Saves a background result on the branch, so that it outlives this process. Returns the note's id. */
 	#save({ coverage, payload, isAwaited }: Job, requests: RequestGroup, result: Result): string | undefined {
 		const { journal, ctx, branch } = this.#host;
 		this.#lastSaved = undefined;

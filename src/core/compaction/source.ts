@@ -7,9 +7,9 @@ export type SourceRequest = Serialised & Pick<Outgoing, "replayed">;
 
 /** What a compaction is made from. Each form is worked out only if it is needed. */
 export interface Source {
-	/** `undefined` if the plan does without one. It rejects if the request turns out to be unfit. */
+	/** `undefined` if the plan needs no request. It rejects if the request turns out to be unusable. */
 	request: Promise<SourceRequest> | undefined;
-	/** The summary of the earlier history, if there is a real one at hand. */
+	/** The summary of the earlier history, if there is one that is not a placeholder. */
 	previousSummary?: string | undefined;
 	/** What the user typed. */
 	prompts(): ReadonlySet<string>;

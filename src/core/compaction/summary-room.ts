@@ -4,7 +4,7 @@ import type { Plan } from "../policy/plan.ts";
 /** A model follows a size only loosely, and a summary that is cut off is worthless. */
 const OVERSHOOT = 2;
 const ROOM_FOR_REASONING = 10_000;
-/** The instruction with the user's additions, and what our count of the request may be short by. */
+/** For the instruction with the user's additions, and for any error in our count of the request. */
 const ROOM_FOR_INSTRUCTION = 2000;
 
 /** The size to ask of a model, which is less than the wanted one if its output limit is low. */
@@ -17,7 +17,7 @@ export function outputRoom({ maxTokens }: PiModel, summaryTokens: number): numbe
 	return Math.min(summaryTokens * OVERSHOOT + ROOM_FOR_REASONING, maxTokens || Infinity);
 }
 
-/** As much of that as the window has left behind the request. */
+/** `outputRoom`, limited to what the request leaves of the window. */
 export function outputRoomAfter(plan: Pick<Plan, "model" | "summaryTokens" | "requestTokens">): number {
 	const { model, summaryTokens, requestTokens } = plan;
 	const left = (model.contextWindow || Infinity) - requestTokens - ROOM_FOR_INSTRUCTION;

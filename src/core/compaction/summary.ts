@@ -12,9 +12,12 @@ import type { Source, SourceRequest } from "./source.ts";
 import { askedTokens, outputRoomAfter } from "./summary-room.ts";
 import { asMessage, checkSummary, summariseTranscript } from "./transcript.ts";
 
-type Asking = Plan & { appender: Appender };
+type PlanWithAppender = Plan & { appender: Appender };
 
-/** The first text to be had: the checkpoint's own, an answer to the request, or a summary of the transcript. */
+/**
+ * The first of these that works: the checkpoint's own text, a summary asked for at the end of the cached request, or a
+ * summary of the transcript.
+ */
 export async function makeSummary(
 	plan: Plan,
 	source: Source,
@@ -45,19 +48,26 @@ export async function makeSummary(
 	return summariseTranscript(requests, compactionModel.type === "found" ? compactionModel.model : model, transcript);
 }
 
-/** For `catch`: any other request would meet the same limit. An outage may be of native compaction alone. */
+/**
+ * Rethrows a quota or rate limit, which the next request would meet too. An outage may affect only native compaction.
+ */
 function unlessLimited(error: unknown): undefined {
 	if (kindOf(error) === "quota" || kindOf(error) === "rate-limit") throw error;
 }
 
-/** For `catch`: a transcript helps where the request or its answer was at fault, and not where the provider is. */
+/** Also rethrows an outage. A transcript helps only where the request or its answer was at fault. */
 function unlessUnavailable(error: unknown): undefined {
 	if (mayPass(error)) throw error;
 	return unlessLimited(error);
 }
 
-/** The same request with one instruction more, so the model reads everything in full, from the cache. */
-async function askAfter(request: SourceRequest, text: string, plan: Asking, requests: RequestGroup): Promise<string> {
+/** Repeats the request with the instruction appended, so the model reads the whole conversation from the cache. */
+async function askAfter(
+	request: SourceRequest,
+	text: string,
+	plan: PlanWithAppender,
+	requests: RequestGroup,
+): Promise<string> {
 	const { model, appender } = plan;
 	const connection = await requests.connect(model);
 	const payload = withOutputCapOfAtLeast(

@@ -13,7 +13,7 @@ import { callerOf, textOf } from "../provider/model-call.ts";
 import type { RequestGroup } from "../provider/request-group.ts";
 import { askedTokens, outputRoom } from "./summary-room.ts";
 
-/** Without a size, the summary gets the one for a user who is waiting. */
+/** If `tokens` is not given, the size is worked out from the transcript, by default as for a user who is waiting. */
 export interface Transcript extends Partial<SummaryOptions> {
 	messages: AgentMessage[];
 	thinkingLevel?: ModelThinkingLevel | undefined;
@@ -58,7 +58,7 @@ export async function summariseTranscript(requests: RequestGroup, model: PiModel
 			if (text.length <= length) return await summarise(text, whole.previousSummary);
 			text = await summarisePieces(split(text, length), summarise);
 		} catch (error) {
-			// A rate limit can speak of too many tokens as well.
+			// A rate limit's message can mention too many tokens too, so it must not be taken for an overflow.
 			if (mayPass(error) || !(error instanceof Error && isOverflow(error.message))) throw error;
 			length = Math.min(length, text.length) / 2;
 		}
@@ -90,7 +90,7 @@ function inputRoom(model: PiModel, summaryTokens: number): number {
 	return Math.max(window / 8, window - PI_SAFETY_TOKENS - Math.min(outputRoom(model, summaryTokens), window / 4));
 }
 
-/** Evenly sized pieces that overlap a little, so that nothing is known only as two halves. */
+/** Evenly sized pieces that overlap a little, so that a short passage at a boundary is whole in one of them. */
 function split(text: string, maxLength: number): string[] {
 	const overlap = Math.floor(maxLength / 100);
 	const count = Math.ceil(text.length / (maxLength - overlap));

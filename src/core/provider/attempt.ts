@@ -5,6 +5,7 @@ import type { DebugLog } from "../pi/debug-log.ts";
 import type { Connection } from "./connection.ts";
 import { loggableText, shapeOf } from "./loggable.ts";
 
+/** Which of a compaction's two products a request is for: the checkpoint (native) or the summary (portable). */
 export type Half = "native" | "portable";
 
 /** What one request is for, and where it goes. */
@@ -15,9 +16,9 @@ export interface Target {
 	form: string;
 }
 
-/** What is known of one attempt at a request. Whoever sends it fills this in, for the debug log. */
+/** What the debug log says about one attempt at a request. The function that sends it fills this in. */
 export interface Attempt {
-	/** Pi's context, where there is one. Only its words are used, to keep them out of the log. */
+	/** Pi's context, if there is one. It is never logged, and only tells which words to remove from an error. */
 	context?: unknown;
 	body?: unknown;
 	status?: number;
@@ -30,7 +31,7 @@ export type Send<Result> = (attempt: Attempt) => Promise<Result>;
 
 let lastId = 0;
 
-/** Logs an attempt as it starts, so that one that never ends shows too, and again with its outcome. */
+/** Logs an attempt when it starts, so that a hung one shows too, and again with its outcome. */
 export async function logAttempt<Result>(
 	log: DebugLog,
 	{ half, form, connection: { model, secrets }, number, signal }: Target & { number: number; signal: AbortSignal },

@@ -18,7 +18,8 @@ export async function buildPayload(connection: Connection, messages: Message[]):
 		payload = built;
 		return halt();
 	};
-	// Pi's own APIs all stop at `onPayload`, and its Bedrock client refuses a `fetch`. An extension's may do neither.
+	// Throwing in `onPayload` stops all of Pi's own APIs. An extension's may go on, so `fetch` throws too, except on
+	// Bedrock, whose client refuses that option.
 	const guard = model.api === "bedrock-converse-stream" ? {} : { fetch: halt };
 	await registry.streamSimple(model, { messages }, { ...options, ...guard, onPayload, signal: stop.signal }).result();
 	return isObject(payload) ? payload : undefined;

@@ -45,7 +45,10 @@ export async function captureRequest(connection: Connection, messages: Message[]
 	return capture;
 }
 
-/** Anything in doubt is captured, because sending the model request by mistake would be billed. */
+/**
+ * Whether a request only fetches credentials, and may be let through. A model request sent by mistake is billed, so in
+ * doubt the answer is no.
+ */
 function isTokenExchange(request: Request, body: string): boolean {
 	return request.method === "GET" || /^(\{[^{[]*"grant_type"|([^{]*&)?grant_type=)/.test(body);
 }

@@ -5,7 +5,7 @@ import type { PiModel } from "../../identity/route.ts";
 
 export type Options = ModelsSimpleStreamOptions;
 
-/** A payload, and the messages from which Pi derives some headers for it. They are never sent themselves. */
+/** A payload, and the messages from which Pi derives some of its headers. The messages themselves are not sent. */
 export type Serialised = { payload: Payload; messages: Message[] };
 
 /** A way to reach a model through Pi. */

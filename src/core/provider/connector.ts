@@ -14,9 +14,14 @@ import { honoursFetch } from "./dry-run.ts";
 /** The longest that a timer can wait, which stands for Pi's "no limit". */
 const MAX_TIMEOUT_MS = 2 ** 31 - 1;
 
-/** Who a route is under one set of credentials, whether it is the vendor itself, and how its payloads spell the model's name. */
+/** A route's identity under one set of credentials, whether it is the vendor, and the model's name in its payloads. */
 export type Identification = Promise<{ identity: Identity; isVendor: boolean; wireModel: unknown }>;
-type Terms = Partial<{ withTurnHeaders: boolean; secrets: Set<string>; sessionId: string; asLastSeen: boolean }>;
+type ConnectOptions = Partial<{
+	withTurnHeaders: boolean;
+	secrets: Set<string>;
+	sessionId: string;
+	asLastSeen: boolean;
+}>;
 
 /** What the session's own turns have shown. */
 interface Traffic {
@@ -24,7 +29,7 @@ interface Traffic {
 	isBusy(model: PiModel): boolean;
 }
 
-/** Opens connections as this session's turns do, and finds out who is at the other end. It sends nothing. */
+/** Opens connections the way that this session's turns do, and identifies their routes. It sends no model request. */
 export class Connector {
 	readonly #host: Host;
 	readonly traffic: Traffic;
@@ -40,7 +45,7 @@ export class Connector {
 
 	async connect(
 		model: PiModel,
-		{ withTurnHeaders = true, secrets = new Set(), sessionId }: Terms,
+		{ withTurnHeaders = true, secrets = new Set(), sessionId }: ConnectOptions,
 	): Promise<Connection> {
 		const { modelRegistry: registry, sessionManager } = this.#host.ctx;
 		// A virtual model's last turn may have gone to another provider than its next request will.
@@ -64,7 +69,10 @@ export class Connector {
 		return { registry, model, route: routeOf(registry, model), options, apiKey: auth?.apiKey, authDigest, secrets };
 	}
 
-	/** Pi resolves parts of an identity inside the provider, so it is read off a captured request until auth changes. */
+	/**
+	 * Pi resolves parts of an identity inside the provider, so it is read off a captured request, and cached until the
+	 * credentials change.
+	 */
 	identify(connection: Connection, adapter: Adapter): Identification {
 		const { authDigest, model, secrets } = connection;
 		const key = routeKey(model, adapter.id);
@@ -80,17 +88,22 @@ export class Connector {
 		return result;
 	}
 
-	/** Connecting can run the user's password manager. Where nothing is sent, `asLastSeen` takes the last answer. */
-	async lookUp(model: PiModel, adapter: Adapter, terms: Terms = {}): Identification {
-		const known = terms.asLastSeen ? this.#identified.get(routeKey(model, adapter.id)) : undefined;
-		return (await known?.result.catch(() => undefined)) ?? this.identify(await this.connect(model, terms), adapter);
+	/**
+	 * Connects and identifies. Connecting can run the user's password manager, so a caller that sends nothing can pass
+	 * `asLastSeen` to reuse the last answer.
+	 */
+	async lookUp(model: PiModel, adapter: Adapter, options: ConnectOptions = {}): Identification {
+		const known = options.asLastSeen ? this.#identified.get(routeKey(model, adapter.id)) : undefined;
+		return (await known?.result.catch(() => undefined)) ?? this.identify(await this.connect(model, options), adapter);
 	}
 
 	noteCancelled(): void {
 		this.#cancelled++;
 	}
 
-	/** Done apart from cancelling, so that an abort or a move to another branch itself writes nothing. */
+	/**
+	 * Saves the count of cancelled requests. This is a separate step, so that an abort or a branch switch writes nothing.
+	 */
 	recordCancelled(): void {
 		if (this.#cancelled > 0) this.#host.journal.append("cancelled", { requests: this.#cancelled });
 		this.#cancelled = 0;

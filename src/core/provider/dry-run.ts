@@ -7,8 +7,8 @@ const NOWHERE = "dry-run://nowhere";
 
 /**
  * Whether a request on this route can be captured. Pi's own APIs allow it, but an extension's provider may ignore the
- * `fetch` option and really send it. So that one is tried with a URL that leads nowhere and, in case it has a URL of
- * its own, with a signal that aborts unless `fetch` has been read too.
+ * `fetch` option and really send the request. Such a provider is tested with an unreachable URL. In case it uses a URL
+ * of its own, the signal aborts unless the provider has read `fetch` too.
  */
 export async function honoursFetch({ registry, model, apiKey }: Connection): Promise<boolean> {
 	const config = registry.getRegisteredProviderConfig(model.provider);

@@ -26,7 +26,7 @@ export async function post({ url, headers, body }: WireRequest, options: PostOpt
 			body: options.compress ? await promisify(zstdCompress)(json) : json,
 			signal: AbortSignal.any([options.signal, finished.signal]),
 			retry: 0,
-			// The deadline is the signal's, and the idle timeout is in the global fetch that Pi installs.
+			// The signal enforces the deadline, and the global fetch that Pi installs enforces the idle timeout.
 			timeout: false,
 			// A redirect would carry headers that hold credentials to another origin.
 			redirect: "manual",
@@ -42,7 +42,10 @@ export async function post({ url, headers, body }: WireRequest, options: PostOpt
 	}
 }
 
-/** Gateways mislabel streams, so a reply is one if it holds events. It may stay open after the last of them. */
+/**
+ * Gateways mislabel streams, so any reply with events counts as one. Reading stops at the final event, since the
+ * connection may stay open.
+ */
 async function readReply(response: Response, adapter: Adapter): Promise<Reply> {
 	const events: unknown[] = [];
 	let text = "";
@@ -62,7 +65,7 @@ async function readReply(response: Response, adapter: Adapter): Promise<Reply> {
 		}
 	} catch (error) {
 		if (!(error instanceof TypeError || isNetworkError(error))) throw error;
-		// The adapter says whether what arrived before the break is whole.
+		// If some events arrived before the connection broke, the adapter decides whether they are complete.
 		if (events.length === 0) throw textFailure("the reply was cut off", true);
 	}
 	return events.length > 0 || /^\s*(:|$)/.test(text) ? { events } : { json: JSON.parse(text) };

@@ -3,7 +3,7 @@ import { isObject } from "../../strings.ts";
 
 const HIDDEN = "[…]";
 
-/** The words that errors are made of. They stay although a long conversation holds most of them too. */
+/** Common words of error messages. They are logged even if the conversation contains them too, as a long one will. */
 const VOCABULARY = new Set(
 	`a after again allowed an and answer any api are argument array assistant at auth bad be been before block body but by
 	cache call can cannot checkpoint closed code compaction connection content context could cut did does early empty
@@ -15,7 +15,7 @@ const VOCABULARY = new Set(
 	this timeout to token tokens too tool tools try type unavailable unexpected unknown unsupported user valid value was
 	window with without you your`.split(/\s+/),
 );
-/** What these fields hold is the wire format's, and not the conversation's. */
+/** These fields hold terms of the wire format, not text of the conversation. */
 const FORMAT_FIELDS = ["type", "role", "model", "include"];
 /** In a tool call's arguments even the keys are the model's text. */
 const ARGUMENT_FIELDS = ["arguments", "args", "input"];

@@ -9,13 +9,13 @@ import { untilFinalEvent } from "./until-final.ts";
 
 /** About a million tokens, several times what any model may write. */
 const MAX_TEXT_MIB = 4;
-/** Their SDK drops the headers of an error before Pi can pass them on. */
+/** The SDK of these APIs drops the headers of an error before Pi can pass them on. */
 const GOOGLE_SDK_APIS = ["google-generative-ai", "google-vertex"];
 
 type Call = (context: Context, options?: Options) => Promise<AssistantMessage>;
 
 /** What a call is for. */
-export interface Purpose {
+interface Purpose {
 	/** Its name in the debug log. */
 	form: string;
 	/** Throws if the answer is of no use. */
@@ -24,7 +24,7 @@ export interface Purpose {
 
 const CHECKING: Purpose = { form: "check" };
 
-/** Calls through Pi, each read to its end and put on the group's bill. They reject if the provider reports an error. */
+/** A function that calls the model through Pi and adds the cost to the group's bill. It rejects on a provider error. */
 export function callerOf(requests: RequestGroup, connection: Connection, { form, check } = CHECKING): Call {
 	const { registry, model } = connection;
 	return (context, options) =>
@@ -65,7 +65,7 @@ export function callerOf(requests: RequestGroup, connection: Connection, { form,
 		});
 }
 
-/** Pi words an error without its headers, which say how long to wait. */
+/** Reports each response's status and headers. Pi's error text lacks the headers, which say how long to wait. */
 function watchResponses({ api }: PiModel, see: (head: ProviderResponse) => void): Options {
 	if (!GOOGLE_SDK_APIS.includes(api)) return { onResponse: see };
 	return {
@@ -88,7 +88,7 @@ export async function askModel(
 	return textOf(await call({ messages }, { onPayload: (built) => inPlaceOf(built, payload) }));
 }
 
-/** Of a whole answer. Reasoning is left behind: it is valid only in the request that made it. */
+/** The text of a complete answer. Reasoning is left out, since it is valid only in the request that produced it. */
 export function textOf({ stopReason, content }: AssistantMessage): string {
 	if (stopReason !== "stop") throw new Failure("route", `the model stopped early (${stopReason})`);
 	return contentText(content).trim();

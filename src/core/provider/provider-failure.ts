@@ -2,7 +2,7 @@ import type { ProviderResponse } from "@earendil-works/pi-ai";
 import { Failure, type FailureKind } from "../../failure.ts";
 import { isOverflow, isQuotaSpent, isRateLimit, isTransient } from "../../provider-errors.ts";
 
-/** A gateway reports a missing endpoint as a server error. */
+/** Some gateways report a missing endpoint as a server error, in these words. */
 const UNSUPPORTED = /not (supported|implemented)|does not support|unsupported/i;
 const KINDS_BY_STATUS: Record<number, FailureKind> = {
 	401: "auth",
@@ -25,10 +25,10 @@ export function textFailure(message: string, mayPass = isTransient(message)): Fa
 	return new Failure(isRateLimit(message) ? "rate-limit" : "route", message, { retryAfterMs: mayPass ? 0 : undefined });
 }
 
-/** An error that came with an HTTP status, which says more than its words do. */
+/** An error that came with an HTTP status, which is more reliable than its text. */
 export function httpFailure({ status, headers }: ProviderResponse, message: string): Failure {
 	if (isQuotaSpent(message)) return new Failure("quota", message, { status });
-	// A gateway that blocks the path answers with a page, where a provider that rejects a key answers with JSON.
+	// A gateway that blocks the path answers with HTML, whereas a provider that rejects a key answers with JSON.
 	const isBlocked = status !== 429 && /^[^{<]{0,40}</.test(message);
 	const kind = isBlocked ? "route" : (KINDS_BY_STATUS[status] ?? textFailure(message).kind);
 	const isOutage = status >= 500 && status !== 501 && !UNSUPPORTED.test(message) && !isOverflow(message);
@@ -36,7 +36,7 @@ export function httpFailure({ status, headers }: ProviderResponse, message: stri
 	return new Failure(kind, message, { status, retryAfterMs: mayPass ? pauseAskedFor(headers, message) : undefined });
 }
 
-/** Whether a route whose turns work has said that it does not offer this at all. */
+/** Whether an error says that the route has no native compaction. It assumes that ordinary turns work there. */
 export function saysUnsupported({ status, message }: Failure): boolean {
 	return status !== undefined && ([401, 403, 404, 405, 501].includes(status) || UNSUPPORTED.test(message));
 }

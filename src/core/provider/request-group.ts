@@ -34,7 +34,7 @@ export class RequestGroup {
 		this.#sessionId = sessionId;
 		this.#oneAtATime = connector.traffic.isBusy(model);
 		this.stopOn(host.closed);
-		// By default the timeout binds only the native call, which shows no progress.
+		// By default the timeout limits only the checkpoint's request, which shows no progress. If set, it limits all.
 		if (host.store.isSet("requestTimeoutMs", model)) this.stopOn(this.startDeadline());
 	}
 
@@ -76,7 +76,7 @@ export class RequestGroup {
 		return this.#connector.identify(connection, adapter);
 	}
 
-	/** Makes a request, and again after a transient failure. */
+	/** Makes a request, and retries it after a transient failure. */
 	async send<Result>(target: Target, send: Send<Result>, signal = this.signal): Promise<Result> {
 		const { maxRetries } = this.#host.store.for(this.#model);
 		for (let number = 1; ; number++) {
@@ -150,7 +150,7 @@ export class RequestGroup {
 		return sumUsage(this.#bill.filter((charge) => !half || charge.half === half).map((charge) => charge.usage));
 	}
 
-	/** Stops, and adds to the session's totals, once, what no compaction entry will account for. */
+	/** Stops the requests and adds their cost to the session's totals, for work that no compaction entry accounts for. */
 	close(kind: UsageKind, note: string): void {
 		const { journal, isClosed } = this.#host;
 		this.stop();

@@ -2,7 +2,10 @@ import type { ModelsSimpleStreamOptions } from "@earendil-works/pi-ai";
 import type { PiModel } from "../../identity/route.ts";
 import { builtInAdapters } from "../../protocols/index.ts";
 
-/** Options that end Pi's reading at the final event, where we know it. Pi would wait for the stream to close. */
+/**
+ * Options that make Pi stop reading at the final event, for APIs where we know it. Pi would wait for the stream to
+ * close.
+ */
 export function untilFinalEvent({ api }: PiModel): ModelsSimpleStreamOptions {
 	const adapter = builtInAdapters.find(({ apis }) => apis.includes(api));
 	if (!adapter) return {};

@@ -14,7 +14,7 @@ const FOR_A_WEEK = "for a week, or until /provider-compaction check passes";
 export interface Recent {
 	failures: number;
 	timeouts: number;
-	/** When turns were turned away while a request of ours was open. */
+	/** The times at which a turn was rate-limited while a request of ours was open. */
 	collisions: number[];
 }
 
@@ -34,7 +34,7 @@ export class Routes {
 		if (failures >= FAILURES_BEFORE_PAUSE) return pause(`failed ${failures} times`);
 		if (timeouts >= TIMEOUTS_BEFORE_PAUSE) return pause(`timed out ${timeouts} times`);
 
-		// The user was told when these began.
+		// These pauses were announced when they began, so they get no further notice.
 		const status = this.#memory.get(routeKey(model, protocol), "unsupported");
 		if (status)
 			return declined(
@@ -58,11 +58,13 @@ export class Routes {
 	): void {
 		Object.assign(this.#recentOn(model), { failures: 0, timeouts: 0 });
 		if (!isVendor) this.#memory.set(routeKey(model, protocol), "worked", 1);
-		// The previous checkpoint has lasted until its successor.
+		// The provider accepted the previous checkpoint to the end, so its run of refusals is over.
 		if (builtOnCheckpoint) this.#memory.set(routeKey(model), "refusals", undefined);
 	}
 
-	/** For a native call that failed on a route that otherwise answers. Returns the remedy, if it is now paused for long. */
+	/**
+	 * Notes a failed native call on a route that otherwise answers. Returns advice if the route is now paused for a week.
+	 */
 	noteFailure(model: PiModel, protocol: string, error: unknown, isVendor: boolean): string | undefined {
 		const key = routeKey(model, protocol);
 		if (!isVendor && error instanceof Failure && saysUnsupported(error) && !this.#memory.get(key, "worked")) {
@@ -75,7 +77,7 @@ export class Routes {
 		return undefined;
 	}
 
-	/** Returns the remedy, if the route is now paused. */
+	/** Notes a refused checkpoint. Returns advice if the route is now paused. */
 	noteRefusal(model: PiModel): string | undefined {
 		this.#memory.set(routeKey(model), "refusals", (this.#memory.get(routeKey(model), "refusals") ?? 0) + 1);
 		if (!this.#refusesAlways(model)) return undefined;
@@ -89,7 +91,7 @@ export class Routes {
 		this.#recentOn(model).collisions.push(Date.now());
 	}
 
-	/** One collision may have been an ordinary rate limit, so it counts only for a while. */
+	/** Whether our requests get in the way of turns. One collision may be an ordinary rate limit, so it soon expires. */
 	isBusy(model: PiModel): boolean {
 		const { collisions } = this.#recentOn(model);
 		return collisions.length > 1 || collisions.some((time) => Date.now() - time < FIRST_COLLISION_MS);
@@ -103,7 +105,7 @@ export class Routes {
 		return this.#memory.get(routeKey(model), "uncached") === 1;
 	}
 
-	/** A checkpoint was made, replayed and understood. */
+	/** The check has shown that a checkpoint can be made, replayed and understood, so every pause ends. */
 	noteCheckPassed(model: PiModel, protocol: string): void {
 		Object.assign(this.#recentOn(model), { failures: 0, timeouts: 0 });
 		this.#memory.set(routeKey(model, protocol), "worked", 1);

@@ -40,7 +40,9 @@ const MEMBERS = [
 	["summary", Summary, '{ kind: "own" }, { kind: "none" } or { kind: "append", append }'],
 ] as const;
 
-/** Checks another package's adapter and returns one that can neither change its input, hang, nor return nonsense. */
+/**
+ * Checks another package's adapter, and wraps it so that it cannot change its input, hang or return an invalid value.
+ */
 export function admit(candidate: unknown, takenIds: readonly string[]): Adapter {
 	checkShape(candidate);
 	const { contract, id, apis, summary } = candidate;
@@ -60,17 +62,18 @@ function checkShape(candidate: unknown): asserts candidate is Adapter {
 	}
 }
 
-/** A copy of `owner` in which these methods are guarded. */
-function guard<Owner extends object>(id: string, owner: Owner, results: Record<string, Type.TSchema>): Owner {
-	// Giving up a checkpoint costs less than resending one that is refused for ever.
+/** A copy of `target` whose methods get copied arguments and a time limit, and have their results checked. */
+function guard<Target extends object>(id: string, target: Target, results: Record<string, Type.TSchema>): Target {
+	// What a method that fails is taken to return. `isRefusal` is true, since giving up a checkpoint costs less than
+	// resending a refused one for ever.
 	const harmless = { isRefusal: true, reads: false, cacheLifetimeMs: undefined };
 	const fallbacks = { ...harmless, claims: { reason: `adapter "${id}" failed to claim the route` } };
 	const methods = Object.entries(results).flatMap(([name, schema]) => {
-		const method: unknown = Reflect.get(owner, name);
+		const method: unknown = Reflect.get(target, name);
 		if (typeof method !== "function") return [];
 		const call = (...args: unknown[]): unknown => {
 			try {
-				const result = callWithTimeout(method.bind(owner, ...structuredClone(args)));
+				const result = callWithTimeout(method.bind(target, ...structuredClone(args)));
 				if (result instanceof Promise) result.catch(() => undefined);
 				else if (Value.Check(schema, result)) return structuredClone(result);
 				throw new Error(`${name} of adapter "${id}" returned something that the contract does not allow`);
@@ -81,13 +84,13 @@ function guard<Owner extends object>(id: string, owner: Owner, results: Record<s
 		};
 		return [[name, call]];
 	});
-	return { ...owner, ...Object.fromEntries(methods) };
+	return { ...target, ...Object.fromEntries(methods) };
 }
 
 const sandbox = createContext({});
 const invoke = new Script("call()");
 
-/** Only a script's timeout can interrupt a synchronous loop. */
+/** Runs the call inside a `vm` script, because only a script's timeout can interrupt a synchronous loop. */
 function callWithTimeout(call: () => unknown): unknown {
 	try {
 		return invoke.runInContext(Object.assign(sandbox, { call }), { timeout: CALL_TIMEOUT_MS });
