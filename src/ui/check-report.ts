@@ -54,7 +54,10 @@ export async function checkReport(services: Services, model: PiModel): Promise<s
 /**
  * Chooses as for a real compaction, but ignores pauses and off switches: a check shows whether checkpoints would work.
  */
-async function chooseProtocol({ host, registry, connector }: Services, model: PiModel): Promise<Choice> {
+async function chooseProtocol(
+	{ host, registry, connector }: Pick<Services, "host" | "registry" | "connector">,
+	model: PiModel,
+): Promise<Choice> {
 	const { protocol } = host.settings;
 	if (protocol === "summary") return declined('"protocol" is "summary"');
 	const choice = registry.forCompacting(
