@@ -118,7 +118,9 @@ function wire(pi: ExtensionAPI, vendorDomains: VendorDomains): void {
 		await (await core(ctx))?.afterAsked({ wasSaved: true });
 		session(ctx)?.syncRecall();
 	});
-	pi.on("session_compact_failed", (_event, ctx) => loaded(ctx)?.afterAsked({ wasSaved: false }));
+	pi.on("session_compact_failed", ({ reason }, ctx) =>
+		loaded(ctx)?.afterAsked({ wasSaved: false, isManual: reason === "manual" }),
+	);
 }
 
 function sayOff(ctx: ExtensionContext, reason: string): void {

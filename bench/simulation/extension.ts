@@ -31,6 +31,7 @@ const UNDISTURBED = {
 	leftToOthers: undefined,
 	whyNotBesideTurns: undefined,
 	addedByRun: undefined,
+	isBetweenRuns: false,
 	editorsDigest: undefined,
 	instructionsDigest: undefined,
 } satisfies Partial<Snapshot>;

@@ -1,3 +1,4 @@
+import { once } from "node:events";
 import { setImmediate } from "node:timers/promises";
 import { type AssistantMessage, getCacheWarmingDelayMs } from "@earendil-works/pi-ai";
 import type { SessionBeforeCompactEvent, SessionBeforeCompactResult } from "@earendil-works/pi-coding-agent";
@@ -6,7 +7,7 @@ import { isSameModel, type PiModel } from "../identity/route.ts";
 import { keepsSummary } from "../protocols/providers.ts";
 import { makesCompactions } from "../settings/settings.ts";
 import { isFinishedReply } from "../storage/branch.ts";
-import { declined, readSavedResults } from "../storage/result.ts";
+import { declined, hasUnusedResult } from "../storage/result.ts";
 import { confirm, fallBack, noteRivals, warnNoCheckpoint } from "./aftermath.ts";
 import { composeEntry } from "./compose-entry.ts";
 import { logDecision } from "./log-decision.ts";
@@ -35,6 +36,8 @@ export class Orchestrator {
 	/** Triggers are dealt with one at a time. */
 	#queue: Promise<unknown> = Promise.resolve();
 	#isAsked = false;
+	/** Pi's compactions that have not ended, oldest first. Two calls of `compact()` at one moment both run. */
+	readonly #procedures: PromiseWithResolvers<void>[] = [];
 	/** The user has just moved to this branch, and may only be looking around. */
 	#isNewBranch: boolean;
 	/** As of the last trigger, since Pi wants to know at once whether a compaction is due. */
@@ -58,6 +61,7 @@ export class Orchestrator {
 
 	beforeTurn(): void {
 		clearTimeout(this.#idleTimer);
+		this.services.host.isBetweenRuns = false;
 		this.services.host.journal.flush();
 		this.services.observer.beginTurn();
 	}
@@ -80,6 +84,7 @@ export class Orchestrator {
 
 	/** A break may have begun. The timer is set for when Pi would refresh the cache, on the models for which it does. */
 	afterRun(): void {
+		this.services.host.isBetweenRuns = true;
 		this.#inBackground(async (model) => {
 			const { contextTokens, compactWhenIdle = Infinity } = currentSituation(this.services.host, model);
 			if (contextTokens < compactWhenIdle) return;
@@ -122,6 +127,9 @@ export class Orchestrator {
 	async whenAsked(event: SessionBeforeCompactEvent): Promise<SessionBeforeCompactResult | undefined> {
 		const { host, slot, replayer } = this.services;
 		const askedAt = Date.now();
+		const earlier = this.#procedures.at(-1);
+		this.#procedures.push(Promise.withResolvers());
+		if (earlier) await Promise.race([earlier.promise, once(event.signal, "abort")]);
 		this.#isAsked = true;
 		try {
 			await this.#queue;
@@ -139,13 +147,16 @@ export class Orchestrator {
 	}
 
 	/** After Pi's own procedure, however that ended. */
-	async afterAsked({ wasSaved }: { wasSaved: boolean }): Promise<void> {
+	async afterAsked({ wasSaved, isManual }: { wasSaved: boolean; isManual?: boolean }): Promise<void> {
 		const { host, slot } = this.services;
+		this.#procedures.shift()?.resolve();
 		if (host.isClosed) return;
 		this.#route = undefined;
 		noteRivals(this.services);
 		if (wasSaved) await confirm(this.services);
-		else if (slot.state.type === "offered") slot.drop("Pi did not save it");
+		// One that was made for `/compact` may follow instructions that were meant for it alone.
+		else if (slot.state.type === "offered" && isManual) slot.drop("Pi did not save it");
+		else slot.takeBack();
 		slot.noteAttempt();
 		host.log("compaction", { wasSaved });
 		this.#inBackground((model) => this.#consider(model, { type: "review" }));
@@ -163,7 +174,8 @@ export class Orchestrator {
 	#whyDue(): DueReason | undefined {
 		const { host, slot } = this.services;
 		try {
-			const model = host.isServed ? host.ctx.model : undefined;
+			// Pi checks only during a run, so while this session is idle the question is another's.
+			const model = host.isServed && !host.ctx.isIdle() ? host.ctx.model : undefined;
 			if (!model || !this.#route || !isSameModel(model, this.#route.selected)) return undefined;
 			const mayBeDue = slot.state.type === "ready" || host.settings.compactAt !== false;
 			return mayBeDue ? whyDue(snapshotWith(this.services, this.#route), slot.state) : undefined;
@@ -224,7 +236,7 @@ export class Orchestrator {
 		const situation = currentSituation(host, model);
 		const { contextTokens, compactAt, autoCompacts, branch } = situation;
 		const isNear = contextTokens >= startingPoint(situation);
-		const hasWork = slot.state.type !== "empty" || readSavedResults(branch).length > 0;
+		const hasWork = slot.state.type !== "empty" || hasUnusedResult(branch);
 		const snapshot = isNear || hasWork ? (await this.#settle(model, trigger)).snapshot : undefined;
 		const expected = isNear && snapshot ? nextCompactionAt(snapshot) : compactAt;
 		// Past the size that was expected, it comes at Pi's threshold at the latest.

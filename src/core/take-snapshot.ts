@@ -72,6 +72,7 @@ export function snapshotWith(
 		saved: saved && { ...saved, payload: slot.payloadOf(saved.id) },
 		lastAttemptId: slot.lastAttemptId,
 		addedByRun: mode === "print" || mode === "json" ? addedSince(situation, host.openedAtId) : undefined,
+		isBetweenRuns: host.isBetweenRuns,
 		editorsDigest: digestOf(host.neighbours.editors.join("\n")),
 		instructionsDigest: digestOf(settings.instructions.trim()),
 		seesFinalForm: host.neighbours.isInView,

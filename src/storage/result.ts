@@ -1,6 +1,6 @@
 import { type Static, Type } from "typebox";
 import { Value } from "typebox/value";
-import type { Branch, ReadonlySessionManager } from "./branch.ts";
+import { type Branch, isUnchangedSince, type ReadonlySessionManager } from "./branch.ts";
 import { readDetails, StoredCheckpoint, StoredUsage } from "./details.ts";
 import { isNote } from "./notes.ts";
 
@@ -91,4 +91,11 @@ export function readLastCheckpoint(
 		return { tokens, tooLargeAt: wasTooLarge ? entry.tokensBefore : undefined };
 	}
 	return undefined;
+}
+
+/** A result's note can outlast it, among the messages that its own compaction kept. */
+export function hasUnusedResult(branch: Branch): boolean {
+	return readSavedResults(branch).some(({ result: { coverage } }) =>
+		isUnchangedSince(branch, coverage.leafId, coverage.firstKeptEntryId),
+	);
 }

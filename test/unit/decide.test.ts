@@ -185,7 +185,7 @@ const DUE = [
 	["still running at compactAt", 200, AT_200K, running(180), undefined],
 	["at compactAt beside another compactor", 200, { ...AT_200K, leftToOthers: RIVAL }, EMPTY, "compactAt"],
 	["the same, switched off", 200, { ...AT_200K, leftToOthers: { type: "off" } }, EMPTY, undefined],
-	["at the start of a print run", 200, { ...AT_200K, addedByRun: 0 }, EMPTY, "compactAt"],
+	["at the start of a print run", 200, { ...AT_200K, addedByRun: 0, isBetweenRuns: true }, EMPTY, "compactAt"],
 	["later in a print run", 200, { ...AT_200K, addedByRun: 10 }, EMPTY, undefined],
 	["after a break", 160, idleAbove150k({ now: 2 * HOUR }), summaryAt(160, { idleAt: 1.4 * HOUR }), "compactWhenIdle"],
 	["the same, before a checkpoint has its tail", 230, idleAbove150k({ now: 9 * HOUR }), ready(226), "compactWhenIdle"],

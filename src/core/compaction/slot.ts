@@ -69,6 +69,13 @@ export class Slot {
 		if (this.#state.type === "ready") this.#enter({ ...this.#state, type: "offered", details });
 	}
 
+	/** Pi did not save the entry. It will ask again, and the result may still hold then. */
+	takeBack(): void {
+		if (this.#state.type !== "offered") return;
+		const { job, result, savedId } = this.#state;
+		this.#enter({ type: "ready", job: { ...job, isAwaited: false }, result, savedId });
+	}
+
 	/** Pi has saved the entry, which accounts for the cost. */
 	complete(): void {
 		this.#requests = undefined;

@@ -26,6 +26,8 @@ export class Host {
 	readonly openedAtId: string | undefined;
 	/** What last went wrong in the background, where nobody was told. */
 	lastError: { text: string; at: number } | undefined;
+	/** No turn has begun since the session was opened or the last run ended. */
+	isBetweenRuns = true;
 	readonly store: SettingsStore;
 	readonly #closing = new AbortController();
 	readonly closed = this.#closing.signal;

@@ -4,7 +4,7 @@ import { declined, type Result, type SavedResult } from "../../storage/result.ts
 import { isWarm, knownCacheLifetime } from "./cache.ts";
 import { isAfterBreak, mayWaitAtCompactAt } from "./due.ts";
 import { startingPoint } from "./forecast.ts";
-import { coversHidden } from "./hidden.ts";
+import { coversHidden, keepsEditingHistory } from "./hidden.ts";
 import { fittingCut, piTail } from "./pi-cut.ts";
 import { type Goal, type Plan, planCompaction } from "./plan.ts";
 import {
@@ -64,7 +64,8 @@ export function decide(snapshot: Snapshot, slot: SlotState, trigger: Trigger): D
 export function whyNotAhead(snapshot: Snapshot): string | undefined {
 	const { settings, compactAt, whyNotBesideTurns } = snapshot;
 	const isOff = !settings.prepareAhead && compactAt === undefined;
-	return whyNothingIsPrepared(snapshot) ?? (isOff ? '"prepareAhead" is false' : whyNotBesideTurns);
+	const obstacle = whyNothingIsPrepared(snapshot) ?? (isOff ? '"prepareAhead" is false' : whyNotBesideTurns);
+	return obstacle ?? (keepsEditingHistory(snapshot) ? "another extension keeps editing the history" : undefined);
 }
 
 /** Why `compactWhenIdle` does nothing with this model, if it does not. */

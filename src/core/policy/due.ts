@@ -17,7 +17,7 @@ export function whyDue(snapshot: Snapshot, slot: SlotState): DueReason | undefin
 	const { autoCompacts, leftToOthers, lastAttemptId, keepRecentTokens, branch } = snapshot;
 	if (!autoCompacts || leftToOthers?.type === "off") return undefined;
 	// This session checks nothing while its tool runs, so the question is that of another, started by the tool.
-	if (awaitsToolResult(stepsOf(branch))) return undefined;
+	if (!snapshot.isBetweenRuns && awaitsToolResult(stepsOf(branch))) return undefined;
 	if (lastAttemptId && addedSince(snapshot, lastAttemptId) < keepRecentTokens) return undefined;
 	if (mayWaitAtCompactAt(snapshot)) return "compactAt";
 
@@ -31,7 +31,8 @@ export function whyDue(snapshot: Snapshot, slot: SlotState): DueReason | undefin
 
 /** Nothing of ours will be ready where another extension compacts, or at the start of a run that may be short. */
 export function mayWaitAtCompactAt(snapshot: Snapshot): boolean {
-	return hasReachedCompactAt(snapshot) && (snapshot.leftToOthers !== undefined || snapshot.addedByRun === 0);
+	const startsPrintRun = snapshot.addedByRun !== undefined && snapshot.isBetweenRuns;
+	return hasReachedCompactAt(snapshot) && (snapshot.leftToOthers !== undefined || startsPrintRun);
 }
 
 function hasReachedCompactAt({ contextTokens, compactAt = Infinity }: Snapshot): boolean {

@@ -1,5 +1,6 @@
-import { isConversation, type Step, stepsFrom, stepsOf } from "../../storage/branch.ts";
+import { isConversation, isFinishedReply, type Step, stepsFrom, stepsOf } from "../../storage/branch.ts";
 import type { Cut } from "./cut.ts";
+import { addedSince } from "./sizes.ts";
 import type { Snapshot } from "./snapshot.ts";
 
 type Marked = Pick<Snapshot, "branch" | "hiddenIds">;
@@ -16,4 +17,18 @@ export function coversHidden(marked: Marked, cut: Pick<Cut, "firstKeptEntryId">,
 /** Whether another extension changes the system prompt on its way out. */
 export function isPromptEdited({ branch, hiddenIds }: Marked): boolean {
 	return stepsOf(branch).some(({ id, message }) => message.role === "system" && hiddenIds.has(id));
+}
+
+/** Whether context edits have lately changed, after more than one reply, what the model had seen. Each voids a result. */
+export function keepsEditingHistory(snapshot: Snapshot): boolean {
+	const editAfterReply = new Map<number, string>();
+	let unseen = new Set<string>();
+	let replies = 0;
+	for (const entry of snapshot.branch.entries) {
+		if (entry.type === "message" && isFinishedReply(entry.message)) [unseen, replies] = [new Set(), replies + 1];
+		if (entry.type === "context_edit" && !unseen.has(entry.targetId)) editAfterReply.set(replies, entry.id);
+		unseen.add(entry.id);
+	}
+	const lastButOne = [...editAfterReply.values()].at(-2);
+	return lastButOne !== undefined && addedSince(snapshot, lastButOne) < 2 * snapshot.keepRecentTokens;
 }

@@ -84,6 +84,8 @@ export interface Snapshot extends Situation, Observed {
 	lastAttemptId: string | undefined;
 	/** How much a print or JSON run has added. Such a process cannot know when it will end. */
 	addedByRun: number | undefined;
+	/** No turn has begun since the session was opened or the last run ended. */
+	isBetweenRuns: boolean;
 	/** Of the other extensions that may edit requests, if there are any. */
 	editorsDigest: string | undefined;
 	/** Of the `instructions` setting, if it is set. */
@@ -122,6 +124,6 @@ export type SlotState =
 	| { type: "running"; job: Job }
 	| { type: "ready"; job: Job; result: Result; savedId: string | undefined }
 	/** Pi has been given its entry, and has not yet saved it. */
-	| { type: "offered"; job: Job; result: Result; details: object }
+	| { type: "offered"; job: Job; result: Result; savedId: string | undefined; details: object }
 	/** `retryAt` is set if the failure may pass by itself. `isFinal` if Pi should not be kept waiting for another try. */
 	| { type: "failed"; job: Job; reason: string; isFinal: boolean; retryAt?: number | undefined };
