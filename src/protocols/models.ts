@@ -41,3 +41,13 @@ export function checksThinkingPrefix(modelId: string): boolean {
 export function refusesUserAfterTool(modelId: string): boolean {
 	return /(mi|dev|code|magi|mini)stral|(mi|pi|vo)xtral/i.test(modelId);
 }
+
+/** Whether a model's thinking is lost if anything is put before it. An unknown model's is taken to be. */
+export function bindsThinking(modelId: string): boolean {
+	return checksThinkingPrefix(modelId) && (gptVersion(modelId) ?? Infinity) >= 6.2;
+}
+
+/** Claude refuses such thinking, where OpenAI drops it by itself. */
+export function refusesStaleThinking({ api, model }: { api: string; model: string }): boolean {
+	return (api === "anthropic-messages" || /claude/i.test(model)) && checksThinkingPrefix(model);
+}

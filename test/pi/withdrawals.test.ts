@@ -56,3 +56,24 @@ test("the summary of a branch that is left is made without a withdrawn prompt th
 	const saved = pi.session.sessionManager.getEntries().find(({ type }) => type === "compaction");
 	assert.match(saved.summary, /mistaken wish/, "the entry itself is as it was");
 });
+
+test("a redactor that its command switches on reaches the record in the very next request", async (t) => {
+	const redactor = (api) => {
+		let isOn = false;
+		api.registerCommand("redact", {
+			handler() {
+				isOn = true;
+			},
+		});
+		const redact = (message) =>
+			isOn && message.role === "user" ? JSON.parse(JSON.stringify(message).replace("hunter2", "[redacted]")) : message;
+		api.on("context", ({ messages }) => ({ messages: messages.map(redact) }));
+	};
+	const pi = await startPi(t, { route: "completions", before: [redactor] });
+	await pi.prompt("The password is hunter2.");
+	await pi.chat();
+	await pi.compact();
+	assert.match((await pi.prompt()).raw, /hunter2/);
+	await pi.session.prompt("/redact");
+	assert.doesNotMatch((await pi.prompt()).raw, /hunter2/);
+});

@@ -67,6 +67,7 @@ describe("with a later Pi that has renamed", () => {
 		["emitBeforeProviderRequest", NO_RUNNER],
 		["emitContext", NO_RUNNER],
 		["createContext", NO_RUNNER],
+		["createCommandContext", NO_RUNNER],
 		[
 			"the call behind pi.getSettings",
 			/hides its settings manager/,

@@ -13,10 +13,10 @@ import { isObject } from "../../strings.ts";
 // say when a compaction is due. This file finds the objects that allow them, and checks every member that we use.
 
 const RUNNER = Symbol.for("pi-provider-compaction.runner");
-const RUNNER_METHODS = ["emit", "emitContext", "emitBeforeProviderRequest"];
+const RUNNER_METHODS = ["emit", "emitContext", "emitBeforeProviderRequest", "createCommandContext"] as const;
 
 /** What calls the hooks of one session. */
-export interface Runner extends Pick<ExtensionRunner, "emit" | "emitContext" | "emitBeforeProviderRequest"> {
+export interface Runner extends Pick<ExtensionRunner, (typeof RUNNER_METHODS)[number]> {
 	extensions: Extension[];
 	/** What the `pi` object of every extension delegates to. */
 	runtime: { createContext(): ExtensionContext };

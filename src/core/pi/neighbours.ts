@@ -30,6 +30,8 @@ export class Neighbours {
 	readonly answers = new Map<string, unknown>();
 	/** Settles when every extension has heard of the last compaction. */
 	compactionAnnounced: Promise<unknown> = Promise.resolve();
+	/** Any command may have switched a hook on or off. */
+	commandsRun = 0;
 	readonly #runner: Runner | undefined;
 	readonly #payloadHooks: Runner["emitBeforeProviderRequest"] | undefined;
 	/** Whatever a later Pi passes to the payload hooks besides the payload, as of the last turn. */
@@ -52,6 +54,15 @@ export class Neighbours {
 				? this.aroundPayloadHooks(payload)
 				: this.#payloadHooks?.(payload, ...more);
 		});
+		const createCommandContext: Runner["createCommandContext"] = override(
+			runner,
+			"createCommandContext",
+			closed,
+			(...args) => {
+				this.commandsRun++;
+				return createCommandContext(...args);
+			},
+		);
 		const emit: Runner["emit"] = override(runner, "emit", closed, (event, ...more) => {
 			if (event.type === COMPACTION_HOOK) {
 				beforeCompactors(event);

@@ -42,10 +42,16 @@ export class Reviser {
 	}
 
 	revise(compacted: Compacted): Promise<Revised> {
-		const { pi, ctx, branch } = this.#host;
+		const { pi, ctx, branch, neighbours } = this.#host;
 		const model = answeringModel(ctx);
 		const offersRecall = pi.getActiveTools().includes(RECALL_TOOL);
-		const key = [compacted.entry.id, lastEditOfCompacted(branch), model && modelName(model), offersRecall].join();
+		const key = [
+			compacted.entry.id,
+			lastEditOfCompacted(branch),
+			model && modelName(model),
+			offersRecall,
+			neighbours.commandsRun,
+		].join();
 		if (this.#latest?.key !== key)
 			this.#latest = { key, revised: this.#revise(compacted, model?.provider, offersRecall) };
 		return this.#latest.revised;

@@ -1,13 +1,11 @@
 import type { AgentMessage } from "@earendil-works/pi-agent-core";
 import type { AssistantMessage } from "@earendil-works/pi-ai";
-import { checksThinkingPrefix, gptVersion } from "../../protocols/models.ts";
-
-const FIRST_GPT_TO_CHECK = 6.2;
+import { bindsThinking, refusesStaleThinking } from "../../protocols/models.ts";
 
 /** Whether a reply has reasoning that is lost if anything is put before it. An unknown model's is taken to be. */
 export function holdsBoundThinking(message: AgentMessage): boolean {
 	if (message.role !== "assistant" || !message.content.some(({ type }) => type === "thinking")) return false;
-	return checksThinkingPrefix(message.model) && (gptVersion(message.model) ?? Infinity) >= FIRST_GPT_TO_CHECK;
+	return bindsThinking(message.model);
 }
 
 /**
@@ -15,9 +13,7 @@ export function holdsBoundThinking(message: AgentMessage): boolean {
  * none from the middle, so these must be all up to some point. OpenAI drops such reasoning by itself.
  */
 export function withoutThinkingOf(stale: readonly AssistantMessage[], messages: AgentMessage[]): AgentMessage[] {
-	const isRefused = ({ api, model }: AssistantMessage): boolean =>
-		(api === "anthropic-messages" || /claude/i.test(model)) && checksThinkingPrefix(model);
-	const times = new Set(stale.filter(isRefused).map(({ timestamp }) => timestamp));
+	const times = new Set(stale.filter(refusesStaleThinking).map(({ timestamp }) => timestamp));
 	return messages.map((message) =>
 		message.role === "assistant" && times.has(message.timestamp)
 			? { ...message, content: message.content.filter(({ type }) => type !== "thinking") }
