@@ -91,10 +91,10 @@ function wire(pi: ExtensionAPI, vendorDomains: VendorDomains): void {
 	pi.on("before_provider_headers", async ({ headers }, ctx) => {
 		(await core(ctx))?.services.observer.noteHeaders(headers);
 	});
-	// Pi runs the payload hooks, around which the core works, only if there is one.
+	// Pi runs the payload hooks only if at least one is registered, and the core works by wrapping that run.
 	pi.on("before_provider_request", () => undefined);
 	pi.on("provider_stream_event", ({ data }, ctx) => {
-		// This comes for every chunk of a reply, so it takes the shortest way.
+		// This fires for every chunk of a reply, so it skips the checks in `session`.
 		if (current?.host.isClosed === false && current.isFor(ctx)) current.loaded?.services.observer.noteStreamEvent(data);
 	});
 	pi.on("message_start", ({ message }, ctx) => {

@@ -12,7 +12,7 @@ import { createNotices } from "./ui/notices.ts";
 // Most of the code is not needed until the first prompt or command, and would slow Pi's start-up.
 const coreModule = lazy(() => import("./core/orchestrator.ts"));
 
-/** At module level because it outlasts `/new` and `/resume`, which open a new session. */
+/** At module level, so that it outlasts `/new` and `/resume`, which open a new session. */
 const recentByRoute = new Map<string, Recent>();
 
 interface Opening {

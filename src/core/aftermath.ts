@@ -9,7 +9,10 @@ import type { Host } from "./pi/host.ts";
 import type { Services } from "./services.ts";
 import { currentSituation } from "./take-snapshot.ts";
 
-/** A compaction has been saved. Pi's event can name an older entry with the same summary, so the branch is read. */
+/**
+ * Settles the slot after a compaction was saved. The entry is read from the branch, because Pi's event can name an
+ * older one with the same summary.
+ */
 export async function confirm({ host, slot, replayer }: Pick<Services, "host" | "slot" | "replayer">): Promise<void> {
 	const { state } = slot;
 	const details = readCompacted(host.branch)?.details;
@@ -29,14 +32,16 @@ export function noteRivals({ host, routes }: Pick<Services, "host" | "routes">):
 		const { answers } = host.neighbours;
 		const answer = answers.get(path);
 		if (!answers.has(path) || (isObject(answer) && answer.cancel)) continue;
-		// Even an empty answer replaces an earlier one.
+		// Pi keeps the last answer, so even an empty one from an extension that loads later replaces ours.
 		const compacts = isObject(answer) && (loadsLater || answer.compaction !== undefined);
 		routes.noteCompacts(path, compacts);
 		if (compacts && makesCompactions(host.settings)) host.reportRival(name);
 	}
 }
 
-/** We have no summary. Pi's own compaction takes over, unless it would mistake a placeholder for the history. */
+/**
+ * For when we have no summary. Pi's own compaction takes over, unless it would mistake a placeholder for the history.
+ */
 export function fallBack(host: Host, event: SessionBeforeCompactEvent, reason: string): { cancel: true } | undefined {
 	const compacted = readCompacted(host.branch);
 	// Another extension's placeholder may have been rebuilt just now.

@@ -20,7 +20,7 @@ export async function composeEntry(
 	const path = host.ctx.sessionManager.getBranch();
 	const withheld = observer.withheldFrom((answeringModel(host.ctx) ?? snapshot.model).provider);
 	const { history, withheldIds } = await screenPrompts(screen, stepsBefore(path, firstKeptEntryId), withheld);
-	// The file lists take their paths from replies. One that was only pruned passes the screen.
+	// The file lists take their paths from replies, so a redacted reply is withheld. One that was only pruned passes.
 	for (const { id, message } of snapshot.steps) {
 		const isInDoubt = message.role === "assistant" && hiddenIds.has(id) && !withheldIds.has(id);
 		if (isInDoubt && (await screen(message)) !== message) withheldIds.add(id);

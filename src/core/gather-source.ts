@@ -41,7 +41,7 @@ export function gatherSource(
 		return rebuilding?.then(withoutRecord) ?? previousSummary;
 	};
 
-	/** As after a restart: Pi serialises the branch, and it passes through every hook that a turn would. */
+	/** Builds a request that is not remembered, as after a restart: Pi serialises the branch, and every hook edits it. */
 	const rebuild = async (saved: AgentMessage[]): Promise<Outgoing> => {
 		if (!replayed) await realSummary();
 		const connection = await requests.connect(model);
@@ -68,7 +68,7 @@ export function gatherSource(
 		const messages = covered.filter(isConversation).map((step) => step.message);
 		const plain = { messages, previousSummary: await realSummary(), thinkingLevel: host.ctx.thinkingLevel };
 		if (!coversHidden({ branch, ...observer.observed }, plan)) return plain;
-		// Pi's own transcript meets no hooks. Ours does where they are known to hide something.
+		// Pi's own transcript passes through no hooks. Ours does, if they are known to hide something.
 		const { neighbours } = host;
 		const onPayload = async (payload: unknown): Promise<unknown> =>
 			isObject(payload) ? forProse(await neighbours.editPayload(payload)) : payload;
@@ -83,13 +83,13 @@ export function gatherSource(
 	};
 }
 
-/** As Pi sends a prompt that an extension has replaced: one system message, with the tools in force. */
+/** Replaces the system prompt the way that Pi does for an extension: one system message, with the current tools. */
 function withPrompt(messages: AgentMessage[], content: string): AgentMessage[] {
 	const { toolsAdded } = getCurrentSystemMessage(messages) ?? {};
 	return [{ role: "system", content, toolsAdded, timestamp: 0 }, ...messages.filter(({ role }) => role !== "system")];
 }
 
-/** The level at which the reply after the cut was asked for. */
+/** The thinking level that the reply after the cut was requested with. */
 function thinkingOf(step: Step | undefined): Options {
 	const level = step?.message.role === "assistant" ? step.message.thinkingLevel : undefined;
 	return level && level !== "off" ? { reasoning: level } : {};

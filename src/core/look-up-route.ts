@@ -7,14 +7,14 @@ import { declined } from "../storage/result.ts";
 import type { Choice, Snapshot } from "./policy/snapshot.ts";
 import type { Services } from "./services.ts";
 
-/** The part of a snapshot that takes credentials to find out, and so cannot be had at once. */
+/** The part of a snapshot that needs credentials, and so cannot be read synchronously. */
 export type RouteFacts = Pick<Snapshot, "native" | "identity" | "isVendor" | "replayed" | "leftToOthers"> & {
 	selected: PiModel;
 };
 
 type Sources = Pick<Services, "host" | "registry" | "routes" | "connector" | "replayer">;
 
-/** This sends nothing. With `asLastSeen` it does not fetch credentials either, since a turn has just used them. */
+/** Sends no model request. With `asLastSeen` it does not fetch credentials either, since a turn has just used them. */
 export async function lookUpRoute(sources: Sources, model: PiModel, { asLastSeen = false } = {}): Promise<RouteFacts> {
 	const { host, replayer } = sources;
 	const { native, identity, isVendor = false } = await chooseNative(sources, model, asLastSeen);
@@ -47,7 +47,7 @@ async function chooseNative(
 		const risk = !isVendor && whyNotThroughGateway(native.adapter.id, protocol);
 		return risk ? { native: declined(risk, "never") } : { native, identity, isVendor };
 	} catch (error) {
-		// Any other failure is met again by the compaction, which reports it.
+		// On any other failure the compaction goes ahead, meets it again and reports it.
 		return { native: kindOf(error) === "local" ? declined(describe(error)) : native };
 	}
 }
@@ -65,7 +65,8 @@ function findOtherCompactor({ host, routes }: Sources, model: PiModel, native: C
 		};
 	}
 
-	// Where we have no checkpoint to offer, the user chose the other one, unless it has shown that it only listens.
+	// If we have no checkpoint to offer, we defer to any other compactor that has not been seen to only listen. If we
+	// have one, we defer only to a compactor that is known to overrule us.
 	const rival = host.neighbours.compactors.find(({ path, loadsLater }) =>
 		native.type === "adapter" ? loadsLater && routes.compacts(path) : routes.compacts(path) !== false,
 	);

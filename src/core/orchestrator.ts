@@ -23,7 +23,7 @@ import { currentSituation, snapshotWith } from "./take-snapshot.ts";
 import { noteReply, sendTurn } from "./turns.ts";
 
 /**
- * The story of a compaction. At each trigger it takes a snapshot, asks the pure `decide`, and acts.
+ * Runs a compaction from start to end. At each trigger it takes a snapshot, asks the pure `decide`, and acts.
  *
  * 1. `afterReply` near the limit, or `whenIdle` during a break: a job starts in the background, and its result is saved.
  * 2. `#whyDue`: once that result is due, Pi is told that it has to compact.
@@ -40,7 +40,7 @@ export class Orchestrator {
 	readonly #procedures: PromiseWithResolvers<void>[] = [];
 	/** The user has just moved to this branch, and may only be looking around. */
 	#isNewBranch: boolean;
-	/** As of the last trigger, since Pi wants to know at once whether a compaction is due. */
+	/** Cached at the last trigger, since Pi asks synchronously whether a compaction is due. */
 	#route: RouteFacts | undefined;
 	#idleTimer: NodeJS.Timeout | undefined;
 
@@ -82,7 +82,7 @@ export class Orchestrator {
 		});
 	}
 
-	/** A break may have begun. The timer is set for when Pi would refresh the cache, on the models for which it does. */
+	/** A break may have begun, so this sets a timer for just before the cache expires, when Pi would refresh it. */
 	afterRun(): void {
 		this.services.host.isBetweenRuns = true;
 		this.#inBackground(async (model) => {
@@ -96,7 +96,7 @@ export class Orchestrator {
 		});
 	}
 
-	/** The cache is about to expire. Returns whether a compaction makes it needless to keep it warm. */
+	/** The cache is about to expire. Returns true if a compaction is running or ready, so that Pi need not refresh it. */
 	async whenIdle(): Promise<boolean> {
 		const { host, slot } = this.services;
 		await this.#inBackground(async (model) => {
@@ -123,7 +123,9 @@ export class Orchestrator {
 		});
 	}
 
-	/** Answers `session_before_compact`. It never throws, because Pi would take that as leave to summarise a placeholder. */
+	/**
+	 * Answers `session_before_compact`. It never throws, because Pi would then summarise by itself, even a placeholder.
+	 */
 	async whenAsked(event: SessionBeforeCompactEvent): Promise<SessionBeforeCompactResult | undefined> {
 		const { host, slot, replayer } = this.services;
 		const askedAt = Date.now();
@@ -146,7 +148,7 @@ export class Orchestrator {
 		}
 	}
 
-	/** After Pi's own procedure, however that ended. */
+	/** Called once Pi's compaction has ended, whether or not it saved an entry. */
 	async afterAsked({ wasSaved, isManual }: { wasSaved: boolean; isManual?: boolean }): Promise<void> {
 		const { host, slot } = this.services;
 		this.#procedures.shift()?.resolve();
@@ -154,7 +156,7 @@ export class Orchestrator {
 		this.#route = undefined;
 		noteRivals(this.services);
 		if (wasSaved) await confirm(this.services);
-		// One that was made for `/compact` may follow instructions that were meant for it alone.
+		// A result made for `/compact` is not reused, since it may follow instructions meant for that compaction alone.
 		else if (slot.state.type === "offered" && isManual) slot.drop("Pi did not save it");
 		else slot.takeBack();
 		slot.noteAttempt();
@@ -162,7 +164,7 @@ export class Orchestrator {
 		this.#inBackground((model) => this.#consider(model, { type: "review" }));
 	}
 
-	/** Pi's context throws once the session is gone, so everything that is owed to it is written now. */
+	/** Pi's context throws once the session is gone, so all outstanding costs are written now. */
 	close(): void {
 		const { slot, connector, host } = this.services;
 		slot.drop("the session ended");
@@ -174,7 +176,7 @@ export class Orchestrator {
 	#whyDue(): DueReason | undefined {
 		const { host, slot } = this.services;
 		try {
-			// Pi checks only during a run, so while this session is idle the question is another's.
+			// Pi checks its threshold only during a run, so if this session is idle the caller must be another session.
 			const model = host.isServed && !host.ctx.isIdle() ? host.ctx.model : undefined;
 			if (!model || !this.#route || !isSameModel(model, this.#route.selected)) return undefined;
 			const mayBeDue = slot.state.type === "ready" || host.settings.compactAt !== false;
@@ -211,7 +213,7 @@ export class Orchestrator {
 						preparedId: savedId,
 					});
 					slot.offer(entry.details);
-					// Later handlers, and Pi itself if one of them overrules us, read this. They must not meet a placeholder.
+					// Later handlers read this, and so does Pi if one of them overrules us. They must not be given a placeholder.
 					if (snapshot.compacted?.importedFrom) preparation.previousSummary = entry.summary;
 					return { compaction: { ...entry, tokensBefore: preparation.tokensBefore } };
 				}
@@ -239,7 +241,7 @@ export class Orchestrator {
 		const hasWork = slot.state.type !== "empty" || hasUnusedResult(branch);
 		const snapshot = isNear || hasWork ? (await this.#settle(model, trigger)).snapshot : undefined;
 		const expected = isNear && snapshot ? nextCompactionAt(snapshot) : compactAt;
-		// Past the size that was expected, it comes at Pi's threshold at the latest.
+		// Once the expected size has been passed, the compaction comes at Pi's threshold at the latest.
 		const limit = compactAt === undefined && contextTokens > (expected ?? Infinity) ? situation.threshold : expected;
 		const isShown = limit !== undefined && autoCompacts && makesCompactions(host.settings);
 		host.notices.showSize(isShown ? { tokens: contextTokens, limit } : undefined);
@@ -263,7 +265,7 @@ export class Orchestrator {
 		}
 	}
 
-	/** Nothing here may throw into Pi. `status` shows what went wrong. */
+	/** Queues work and catches its errors, so that none reaches Pi. `status` shows the last one. */
 	#inBackground(work: (model: PiModel) => Promise<unknown>): Promise<unknown> {
 		const { host } = this.services;
 		this.#queue = this.#queue
@@ -276,7 +278,7 @@ export class Orchestrator {
 		const { host } = this.services;
 		if (host.isClosed) return;
 		host.noteError(describe(error));
-		// The frames alone, since a message can quote the conversation.
+		// Only the stack frames are logged, since a message can quote the conversation.
 		const frames = error instanceof Error ? error.stack?.match(/(?<=^ +at .*)[\w.-]+:\d+(?=:\d+\)?$)/gm) : undefined;
 		host.log("error", { kind: kindOf(error), frames });
 	}

@@ -25,9 +25,9 @@ export interface CheckStep {
 
 export interface Check {
 	steps: CheckStep[];
-	/** How much of the summary's request was read from the cache, where a request had filled it. */
+	/** The share of the summary's request that was read from the cache, if an earlier request had filled the cache. */
 	cachedShare?: number;
-	/** What all of it was billed. */
+	/** The total that the check was billed. */
 	usage?: Usage | undefined;
 }
 
@@ -41,7 +41,7 @@ export interface Setup extends Pick<Plan, "model" | "compactionModel"> {
 	adapter: Adapter | undefined;
 }
 
-/** Plants a value in a made-up conversation, compacts it as any other, and looks for the value in the result. */
+/** Plants a value in a made-up conversation, compacts it like a real one, and looks for the value in the result. */
 export async function runCheck(
 	{ host, connector, routes }: Pick<Services, "host" | "connector" | "routes">,
 	setup: Setup,
@@ -83,7 +83,7 @@ export async function runCheck(
 		if (adapter) routes.noteCheckPassed(model, adapter.id);
 	}
 
-	// The step that failed has recorded why.
+	// The step that failed already holds the reason.
 	await requests.showProgress("checking", roundTrip()).catch(() => undefined);
 	check.usage = requests.billed();
 	requests.close("compaction_check", "/provider-compaction check");
@@ -144,7 +144,7 @@ async function replay(requests: RequestGroup, adapter: Adapter, state: unknown):
 	return askModel(requests, await requests.connect(), { messages, payload });
 }
 
-/** The value is in a reply, where no retained user text can carry it past the checkpoint. */
+/** The value is planted in a reply. In a prompt it could survive as retained text, and so prove nothing. */
 function plantedConversation(code: string, lines: number): Message[] {
 	const log = Array.from({ length: lines }, (_, step) => `Build step ${step + 1} finished without any warnings.`);
 	return [

@@ -9,7 +9,7 @@ import { Replayer } from "./replay/replayer.ts";
 import type { RouteKnowledge } from "./replay/resolve.ts";
 import { createScreen, type Screen } from "./replay/screen.ts";
 
-/** Each piece of a session's state is written by one of these alone. */
+/** The parts of the core. Each piece of a session's state is written by only one of them. */
 export interface Services extends RouteKnowledge {
 	readonly observer: Observer;
 	readonly replayer: Replayer;

@@ -13,10 +13,10 @@ import type { Snapshot } from "./policy/snapshot.ts";
 import { RequestGroup } from "./provider/request-group.ts";
 import type { Services } from "./services.ts";
 
-/** The notice about retiring already says that the summary is used. */
+/** It has no notice of its own, since the one about retiring already says that the summary is used. */
 const REFUSED = declined("the provider refused the previous checkpoint", "never");
 
-/** Carries out a plan in the slot, and tells the route registry what it showed. */
+/** Carries out a plan in the slot, and notes in `Routes` what the outcome shows about the route. */
 export function startJob(
 	services: Omit<Services, "registry" | "screen">,
 	snapshot: Snapshot,
@@ -59,26 +59,26 @@ export function startJob(
 			replayer.retireRefused(snapshot.compacted?.entry.id, model);
 			return REFUSED;
 		}
-		// If the summary failed too, or we stopped the requests, the fault is not the native half's.
+		// If the summary failed too, or we stopped the requests, native compaction is not to blame.
 		const isToBlame =
 			summary.status === "fulfilled" && (!requests.signal.aborted || kindOf(native.reason) === "deadline");
 		const remedy = isToBlame && routes.noteFailure(model, protocol, native.reason, isVendor);
 		return declined([requests.describe(native.reason), remedy].filter(Boolean).join(". "));
 	};
 
-	const work = make(plan, gatherSource(services, snapshot, plan, requests), requests).then((made): Result => {
-		const native = plan.native.type === "wanted" ? learnFrom(made, plan.native.adapter.id) : plan.native;
-		if (made.summary.status === "rejected") throw made.summary.reason;
+	const work = make(plan, gatherSource(services, snapshot, plan, requests), requests).then((outcomes): Result => {
+		const native = plan.native.type === "wanted" ? learnFrom(outcomes, plan.native.adapter.id) : plan.native;
+		if (outcomes.summary.status === "rejected") throw outcomes.summary.reason;
 		if (!host.isClosed && missedCache(plan, requests.billed("portable"))) {
 			routes.noteCacheMiss(model);
 			host.warn(
 				`The summary missed the prompt cache of ${modelName(model)}, so for a week it is made from a transcript.`,
 			);
 		}
-		// Once the old checkpoint has been refused, the summary comes from a transcript and owes it nothing.
+		// If the old checkpoint was refused, the summary came from a transcript and does not depend on it.
 		const covered = { ...coverage, onCheckpoint: coverage.onCheckpoint && native !== REFUSED };
 		const usages = { nativeUsage: requests.billed("native"), portableUsage: requests.billed("portable") };
-		return { coverage: covered, summary: made.summary.value, native, ...usages, elapsedMs: Date.now() - start };
+		return { coverage: covered, summary: outcomes.summary.value, native, ...usages, elapsedMs: Date.now() - start };
 	});
 	slot.start(
 		{ coverage, payload: plan.turn?.payload, isAwaited, hasCheckpoint: plan.native.type === "wanted" },

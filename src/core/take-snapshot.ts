@@ -15,7 +15,7 @@ import type { Services } from "./services.ts";
 /** The cheap part of a snapshot, which is enough to tell whether a compaction is near. */
 export function currentSituation(host: Host, selected: PiModel): Situation {
 	const model = isVirtual(selected)
-		? { ...selected, contextWindow: answeringModel(host, selected).contextWindow }
+		? { ...selected, contextWindow: routedModel(host, selected).contextWindow }
 		: selected;
 	const { enabled: autoCompacts, reserveTokens, keepRecentTokens } = host.piSettings.getCompactionSettings(selected);
 	const settings = host.store.for(model);
@@ -48,7 +48,7 @@ export async function takeSnapshot(services: Services, model: PiModel): Promise<
 	return snapshotWith(services, await lookUpRoute(services, model));
 }
 
-/** The same at once, given facts about the route that were looked up a moment ago. */
+/** A snapshot taken synchronously, from facts about the route that were looked up a moment ago. */
 export function snapshotWith(
 	{ host, observer, routes, slot }: Pick<Services, "host" | "observer" | "routes" | "slot">,
 	{ selected: model, ...facts }: RouteFacts,
@@ -82,7 +82,7 @@ export function snapshotWith(
 }
 
 /** Pi holds a virtual model to the limits of the one that it last routed to. */
-function answeringModel({ ctx, branch }: Host, selected: PiModel): PiModel {
+function routedModel({ ctx, branch }: Host, selected: PiModel): PiModel {
 	if (!isVirtual(selected)) return selected;
 	const last = branch.entries.findLast((entry) => entry.type === "message" && isFinishedReply(entry.message));
 	const reply = last?.type === "message" && last.message.role === "assistant" ? last.message : undefined;
@@ -92,7 +92,7 @@ function answeringModel({ ctx, branch }: Host, selected: PiModel): PiModel {
 function whyNotBesideTurns(host: Host, isBusy: boolean, model: PiModel): string | undefined {
 	if (isBusy) return "this provider refused one of your requests while a background one was open";
 	const isChosen = host.store.isSet("prepareAhead", model) && host.store.for(model).prepareAhead;
-	return isLocalServer(answeringModel(host, model)) && !isChosen
+	return isLocalServer(routedModel(host, model)) && !isChosen
 		? 'a local server would make turns wait; set "prepareAhead": true if it has room'
 		: undefined;
 }

@@ -7,17 +7,17 @@ import type { SentRequest } from "./policy/snapshot.ts";
 import { resumeTurn } from "./replay/healing.ts";
 import type { Services } from "./services.ts";
 
-/** For the provider to notice that our requests have closed. */
+/** Time for the provider to notice that our requests have closed. */
 const GIVE_WAY_MS = 100;
 
-/** Runs in place of Pi's payload hooks: the checkpoint goes in before all of them, and the result is seen after all. */
+/** Runs in place of Pi's payload hooks: inserts the checkpoint, runs the hooks, and notes the final request. */
 export async function sendTurn(
 	{ host, observer, replayer }: Pick<Services, "host" | "observer" | "replayer">,
 	payload: Payload,
 ): Promise<Payload> {
 	const { model } = observer;
 	const { branch } = host;
-	// Unlike a hook's, an error here would fail the user's turn.
+	// Pi catches a hook's errors, but one thrown here would fail the user's turn.
 	const outgoing = model && (await replayer.finishRequest(payload, model).catch(() => undefined));
 	if (!outgoing) return host.neighbours.editPayload(payload);
 	observer.noteRequest(model, branch, outgoing);
@@ -39,7 +39,7 @@ export async function noteReply(
 	}
 }
 
-/** A provider that takes few requests at once has turned the user's away, perhaps because ours held its place. */
+/** A turn was rate-limited, perhaps because a request of ours took its place. Stops ours, and has Pi retry the turn. */
 async function giveWay(
 	{ host, routes, slot }: Pick<Services, "host" | "routes" | "slot">,
 	request: SentRequest,

@@ -42,12 +42,14 @@ export function refusesUserAfterTool(modelId: string): boolean {
 	return /(mi|dev|code|magi|mini)stral|(mi|pi|vo)xtral/i.test(modelId);
 }
 
-/** Whether a model's thinking is lost if anything is put before it. An unknown model's is taken to be. */
+/**
+ * Whether a model's thinking becomes invalid if anything is inserted before it. Unknown models are assumed to bind it.
+ */
 export function bindsThinking(modelId: string): boolean {
 	return checksThinkingPrefix(modelId) && (gptVersion(modelId) ?? Infinity) >= 6.2;
 }
 
-/** Claude refuses such thinking, where OpenAI drops it by itself. */
+/** Whether thinking that has become invalid must be removed. Claude refuses it, whereas OpenAI drops it by itself. */
 export function refusesStaleThinking({ api, model }: { api: string; model: string }): boolean {
 	return (api === "anthropic-messages" || /claude/i.test(model)) && checksThinkingPrefix(model);
 }

@@ -4,14 +4,14 @@ import type { Identity } from "../identity/identity.ts";
 export interface Checkpoint {
 	protocol: string;
 	identity: Identity;
-	/** Set when the format bound it to one Pi model outside the identity. */
+	/** Set if the other extension's format ties it to one Pi model, which the identity does not name. */
 	onlyModelId?: string;
-	/** The model that made it, where the format says. */
+	/** The model that made it, if that was saved. */
 	model?: string;
 	state: unknown;
 	/** `prefix` ends where the kept tail begins. `whole` covers the kept tail too. */
 	covers: "prefix" | "whole";
-	/** About how much of the window it takes, where the format says. */
+	/** About how much of the window it takes, if that was saved. */
 	tokens?: number;
 }
 

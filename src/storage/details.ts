@@ -40,13 +40,15 @@ const Details = Type.Object({
 	nativeUsage: Type.Optional(StoredUsage),
 	portableUsage: Type.Optional(StoredUsage),
 	...FileLists.properties,
-	/** What of the record the checkpoint lacks. It is sent where the checkpoint replaces the summary. */
+	/** The part of the record that the checkpoint lacks. It is sent when the checkpoint replaces the summary. */
 	recordBeside: Type.Optional(Type.String()),
-	/** Before the kept messages, or before the first prompt after them. Without it, where the entry is. */
+	/**
+	 * Where `recordBeside` goes: before the kept messages, or before the first prompt after them. If unset, at the entry.
+	 */
 	recordPlace: Type.Optional(RecordPlace),
 	/** The previous compaction's record stood among the kept messages, so their thinking is no longer valid. */
 	removesRecord: Type.Optional(Type.Boolean()),
-	/** What asked for it: Pi's `threshold`, `overflow` or `manual`, or `compactAt`. */
+	/** What caused it: Pi's `threshold`, `overflow` or `manual`, or our `compactAt` or `compactWhenIdle`. */
 	reason: Type.Optional(Type.String()),
 	/** The `prepared` note that it was made from. Its cost was added to the session's totals then. */
 	preparedId: Type.Optional(Type.String()),

@@ -53,7 +53,7 @@ export function lastEditOfCompacted({ entries }: Branch): string | undefined {
 	return edits.findLast(({ targetId }) => !ids.has(targetId))?.id;
 }
 
-/** A prompt has no entry id until Pi has saved it, so a note that is written as it arrives knows it by this. */
+/** Identifies a prompt in a note that is written as the prompt arrives, when Pi has not yet given it an entry id. */
 export function fingerprintOf({ timestamp, content }: UserMessage): string {
 	return digest(`${timestamp} ${contentText(content)}`);
 }

@@ -37,7 +37,7 @@ export function addMarks(marks: Marks, kind: "hidden" | "shown", note: Type.Stat
 	const { ids, provider, reached = [] } = note;
 	const isHidden = kind === "hidden";
 	for (const id of ids) {
-		// An older release's note does not say who has had the entry, so it withholds from all, or from none.
+		// An older release's note names no provider, so it applies to all of them and replaces what was known.
 		const earlier = provider === undefined ? undefined : marks.get(id);
 		const named = provider === undefined ? [] : [provider];
 		marks.set(id, {
@@ -48,7 +48,7 @@ export function addMarks(marks: Marks, kind: "hidden" | "shown", note: Type.Stat
 	}
 }
 
-/** A pruner hides what a provider has already had. Whatever else is hidden, a redactor may be keeping from it. */
+/** Text that a provider has already had was only pruned. Any other hidden text may have been redacted. */
 export function isWithheld({ isHidden, hiddenFrom, reached }: Mark, provider: string): boolean {
 	return !reached.has(provider) && (isHidden || hiddenFrom.has(provider));
 }

@@ -6,7 +6,10 @@ export interface Notes {
 	retired: { compactionId: string; reason: string };
 	/** A real summary, to be sent in place of this compaction's placeholder. */
 	summary: { compactionId: string; summary: string };
-	/** Another extension kept these entries from a provider, wholly or in part. Those in `reached` had them whole before. */
+	/**
+	 * Another extension kept these entries from a provider, wholly or in part. The providers in `reached` had them whole
+	 * before.
+	 */
 	hidden: { ids: string[]; provider: string; reached?: string[] };
 	/** A turn has since sent these entries unaltered. */
 	shown: { ids: string[]; provider: string };

@@ -4,7 +4,7 @@ import { type Branch, isUnchangedSince, type ReadonlySessionManager } from "./br
 import { readDetails, StoredCheckpoint, StoredUsage } from "./details.ts";
 import { isNote } from "./notes.ts";
 
-/** What a compaction was made from, which is all that is needed to tell whether it still holds. */
+/** What a compaction was made from, which is all that is needed to tell whether it is still valid. */
 const Coverage = Type.Object({
 	/** As `provider/id`. */
 	model: Type.String(),
@@ -23,11 +23,11 @@ const Coverage = Type.Object({
 	editors: Type.Optional(Type.String()),
 	/** A digest of the `instructions` setting. */
 	instructions: Type.Optional(Type.String()),
-	/** Set if it was made over a break, to when the prompt cache was last renewed. */
+	/** For a result made over a break: when the prompt cache was last renewed. */
 	idleAt: Type.Optional(Type.Number()),
 });
 
-/** Why there is no checkpoint, and whether the user hears of it: `once` yields to `notifyOnFallback`. */
+/** Why there is no checkpoint, and whether the user is told. `"notifyOnFallback": false` silences `once`. */
 const Declined = Type.Object({
 	type: Type.Literal("declined"),
 	reason: Type.Optional(Type.String()),
@@ -50,7 +50,7 @@ export type Declined = Static<typeof Declined>;
 export type Result = Static<typeof Result>;
 
 export interface SavedResult {
-	/** Of the note that holds it. */
+	/** The id of the note that holds it. */
 	id: string;
 	result: Result;
 }
@@ -70,11 +70,11 @@ export function readSavedResults({ entries }: Pick<Branch, "entries">): SavedRes
 	);
 }
 
-/** What the last checkpoint that was bought on a branch turned out to take. */
+/** The size of the last checkpoint that was made on a branch. */
 export interface LastCheckpoint {
-	/** As the provider wrote it, without the text that is kept beside it. */
+	/** The tokens that the provider wrote, without the text that is kept beside them. */
 	tokens: number;
-	/** Set if it was discarded for want of room, to the context's size then. */
+	/** If it was discarded as too large: the context's size at the time. */
 	tooLargeAt: number | undefined;
 }
 
@@ -93,7 +93,10 @@ export function readLastCheckpoint(
 	return undefined;
 }
 
-/** A result's note can outlast it, among the messages that its own compaction kept. */
+/**
+ * Whether a saved result may still be applied. A used one's note can remain among the messages that its compaction
+ * kept.
+ */
 export function hasUnusedResult(branch: Branch): boolean {
 	return readSavedResults(branch).some(({ result: { coverage } }) =>
 		isUnchangedSince(branch, coverage.leafId, coverage.firstKeptEntryId),

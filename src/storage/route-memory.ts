@@ -9,7 +9,7 @@ const FILE_NAME = "pi-provider-compaction-routes.json";
 const WEEK_MS = 7 * 24 * 60 * 60_000;
 const YEAR_MS = 52 * WEEK_MS;
 
-/** A bad sign is forgotten after a week, so that a route gets another chance. */
+/** A failure is forgotten after a week, so that a route gets another chance. */
 const LIFETIMES_MS = {
 	/** 1 if native compaction has succeeded on the route. */
 	worked: YEAR_MS,
@@ -19,7 +19,7 @@ const LIFETIMES_MS = {
 	refusals: WEEK_MS,
 	/** 1 if a summary that should have read the prompt cache did not. */
 	uncached: WEEK_MS,
-	/** Of another extension: 1 if it answered Pi's last request to compact, and 0 if it only listened. */
+	/** For another extension's path: 1 if it answered Pi's last request to compact, and 0 if it only listened. */
 	compacts: YEAR_MS,
 };
 const File = Type.Record(Type.String(), Type.Object({ value: Type.Number(), at: Type.Number() }));
@@ -27,7 +27,7 @@ const File = Type.Record(Type.String(), Type.Object({ value: Type.Number(), at: 
 type Fact = keyof typeof LIFETIMES_MS;
 type File = Static<typeof File>;
 
-/** What outlasts a process. The file holds only digests and numbers, so it can hold no secret. */
+/** Facts about routes that outlast the process. The file holds only digests and numbers, and so no secret. */
 export class RouteMemory {
 	readonly #path = join(getAgentDir(), FILE_NAME);
 	#facts = this.#read();
@@ -47,7 +47,7 @@ export class RouteMemory {
 		try {
 			writeFileSync(this.#path, JSON.stringify(this.#facts));
 		} catch {
-			// An unwritable file costs only the memory.
+			// If the file cannot be written, the facts last only as long as this process.
 		}
 	}
 

@@ -4,7 +4,7 @@ import { withoutFileLists } from "./file-lists.ts";
 import type { PastPrompt } from "./past-prompts.ts";
 import { asText, gap, quote, RECALL_TOOL, RECORD_TAG, type Revision, withRevision } from "./record-markup.ts";
 
-export interface RecordOptions {
+interface RecordOptions {
 	maxTokens: number;
 	offersRecall: boolean;
 	/** A prompt follows the compacted history, so none in the record is the one in progress. */

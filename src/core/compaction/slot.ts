@@ -69,7 +69,7 @@ export class Slot {
 		if (this.#state.type === "ready") this.#enter({ ...this.#state, type: "offered", details });
 	}
 
-	/** Pi did not save the entry. It will ask again, and the result may still hold then. */
+	/** Pi did not save the entry. It will ask again, so the result goes back to being ready. */
 	takeBack(): void {
 		if (this.#state.type !== "offered") return;
 		const { job, result, savedId } = this.#state;

@@ -13,7 +13,7 @@ import { Threshold } from "./threshold.ts";
 
 type CreateNotices = (ctx: ExtensionContext, closed: AbortSignal) => Notices;
 
-/** One session of Pi, as the core sees it: its API, both sets of settings, the user, and whether it has ended. */
+/** One session of Pi, as the core sees it: its API, Pi's settings and ours, notices, and whether it has ended. */
 export class Host {
 	readonly pi: ExtensionAPI;
 	readonly ctx: ExtensionContext;
@@ -22,7 +22,7 @@ export class Host {
 	readonly log: DebugLog;
 	readonly neighbours: Neighbours;
 	readonly threshold: Threshold;
-	/** The leaf at which this process took the session up. */
+	/** The leaf when this process opened the session. */
 	readonly openedAtId: string | undefined;
 	/** What last went wrong in the background, where nobody was told. */
 	lastError: { text: string; at: number } | undefined;
@@ -46,7 +46,7 @@ export class Host {
 		const keepRecentTokens = (): number => this.piSettings.getCompactionSettings(ctx.model).keepRecentTokens;
 		this.store = new SettingsStore({ ctx, protocols, keepRecentTokens, report: this.notices.warnOnce });
 
-		// An SDK host's `dispose()` fires no `session_shutdown`. It only makes the context throw, and cleans up.
+		// An SDK host's `dispose()` fires no `session_shutdown`. It only runs these cleanups, and makes the context throw.
 		const unregister = registerSessionResourceCleanup(() => {
 			try {
 				ctx.isIdle();
@@ -66,12 +66,12 @@ export class Host {
 		return !this.isClosed && actsOn(this.pi, this.ctx);
 	}
 
-	/** Without the runner, other extensions would be shown the lowered threshold. */
+	/** The runner is needed too, or other extensions would be shown the lowered threshold. */
 	get canCompactEarly(): boolean {
 		return this.threshold.canBeLowered && this.neighbours.isInView;
 	}
 
-	/** What this version of Pi keeps from us, and what follows. */
+	/** Which of Pi's internals cannot be reached in this version, and the consequence, worded for the user. */
 	get whatIsOutOfReach(): string | undefined {
 		if (this.canCompactEarly) return undefined;
 		return this.neighbours.isInView

@@ -15,14 +15,14 @@ import { isObject } from "../../strings.ts";
 const RUNNER = Symbol.for("pi-provider-compaction.runner");
 const RUNNER_METHODS = ["emit", "emitContext", "emitBeforeProviderRequest", "createCommandContext"] as const;
 
-/** What calls the hooks of one session. */
+/** The members that we use of Pi's `ExtensionRunner`, which calls the hooks of one session. */
 export interface Runner extends Pick<ExtensionRunner, (typeof RUNNER_METHODS)[number]> {
 	extensions: Extension[];
 	/** What the `pi` object of every extension delegates to. */
 	runtime: { createContext(): ExtensionContext };
 }
 
-/** Makes each context say which runner it came from. It changes the class once per process. */
+/** Patches Pi's runner class, once per process, so that each context refers to the runner that created it. */
 export function exposeRunners(): void {
 	const prototype = Pi.ExtensionRunner?.prototype;
 	if (typeof prototype?.createContext !== "function" || RUNNER in prototype) return;
@@ -56,7 +56,10 @@ function isRunner(runner: unknown): runner is Runner {
 	);
 }
 
-/** Sessions that share a resource loader share one `pi` object, which acts on the newest of them until any is disposed of. */
+/**
+ * Whether `pi` acts on this context's session. Sessions that share a resource loader share one `pi` object, which acts
+ * on the newest of them, and throws once any of them is disposed of.
+ */
 export function actsOn(pi: ExtensionAPI, ctx: ExtensionContext): boolean {
 	try {
 		pi.getThinkingLevel();
@@ -83,7 +86,7 @@ export function findSettingsManager(pi: ExtensionAPI): SettingsManager | undefin
 	return found;
 }
 
-/** Puts a method in place of one of an object's own until the signal aborts. Returns the way to call what was there. */
+/** Replaces a method on one object until the signal aborts. Returns a function that calls the original. */
 export function override<Target extends object, Name extends keyof Target>(
 	target: Target,
 	name: Name,
@@ -97,7 +100,7 @@ export function override<Target extends object, Name extends keyof Target>(
 	const wrapper = (...args: unknown[]): unknown => Reflect.apply(until.aborted ? original : method, target, args);
 	Reflect.set(target, name, wrapper);
 	until.addEventListener("abort", () => {
-		// If something has wrapped ours since, ours has to stay, and only passes calls on.
+		// If something has wrapped our wrapper since, ours has to stay, and from now on only forwards calls.
 		if (target[name] !== wrapper) return;
 		if (own) Reflect.set(target, name, own);
 		else Reflect.deleteProperty(target, name);

@@ -5,12 +5,13 @@ import { actsOn } from "./internals.ts";
 
 type Spending = Parameters<ExtensionAPI["appendUsage"]>[0];
 
-/** A line in the file can be a little longer than its entry, written anew. */
+/** An entry's line in the file can be a little longer than the entry is when serialised again. */
 const SPARE_BYTES = 1024;
 
 /**
- * The one way in which this extension appends to the session file. Pi resumes at the file's last entry, so an entry
- * waits while it would move that point: after a look at an earlier one, or when another process has gone further.
+ * The only way that this extension appends to the session file. Pi resumes at the file's last entry, so a write is held
+ * back while it would move that point: when the user is looking at an earlier entry, or another process has added later
+ * ones.
  */
 export class Journal {
 	readonly #pi: ExtensionAPI;
@@ -35,7 +36,7 @@ export class Journal {
 		this.#write(() => this.#pi.appendUsage(spending));
 	}
 
-	/** Writes what has waited. Call it when the user has chosen to work on this branch. */
+	/** Writes what was held back. Call it when the user has chosen to work on this branch. */
 	flush(): void {
 		for (const write of this.#waiting.splice(0)) write();
 	}

@@ -15,7 +15,7 @@ const COMPACTION_HOOK = "session_before_compact";
 const GENERIC_NAME = /^(index|main|extensions?|src|dist|lib)$/;
 
 /** Another extension that handles `session_before_compact`. */
-export interface Compactor {
+interface Compactor {
 	path: string;
 	name: string;
 	/** Pi keeps the last answer, so one that loads after us overrules us. */
@@ -30,13 +30,18 @@ export class Neighbours {
 	readonly answers = new Map<string, unknown>();
 	/** Settles when every extension has heard of the last compaction. */
 	compactionAnnounced: Promise<unknown> = Promise.resolve();
-	/** Any command may have switched a hook on or off. */
+	/**
+	 * How many commands have run. Any of them may have switched a hook on or off, so a change invalidates screened text.
+	 */
 	commandsRun = 0;
 	readonly #runner: Runner | undefined;
 	readonly #payloadHooks: Runner["emitBeforeProviderRequest"] | undefined;
 	/** Whatever a later Pi passes to the payload hooks besides the payload, as of the last turn. */
 	#moreArguments: [] = [];
-	/** Stands for the version of an extension that has no file, which may differ in any other session. */
+	/**
+	 * The version given to an extension that has no file. It is random, since that extension may differ in any other
+	 * session.
+	 */
 	readonly #unknownVersion = randomUUID();
 
 	constructor(
@@ -87,7 +92,7 @@ export class Neighbours {
 		return this.#handling(PAYLOAD_HOOK).length > 0;
 	}
 
-	/** The extensions that may edit requests, each as its path and a mark that changes with its file. */
+	/** The extensions that may edit requests, each as its path and its file's modification time. */
 	get editors(): string[] {
 		if (!this.isInView) return [this.#unknownVersion];
 		return this.#handling(...CONTEXT_HOOKS, PAYLOAD_HOOK).map(
@@ -125,8 +130,8 @@ export class Neighbours {
 	}
 
 	/**
-	 * The saved entry shows only the answer that won, and not whose it was. Pi copies the lists of handlers as it begins
-	 * to emit, so they are swapped for that instant alone.
+	 * Emits the event and notes each extension's answer, since the saved entry does not show whose answer won. Pi copies
+	 * the lists of handlers as it begins to emit, so they need to be swapped only for that instant.
 	 */
 	#notingAnswers<Emitted>(emit: () => Emitted): Emitted {
 		this.answers.clear();

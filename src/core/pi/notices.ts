@@ -1,13 +1,13 @@
-/** How core reaches the user. */
+/** How the core shows things to the user. */
 export interface Notices {
 	/** Shown every time. */
 	alert(text: string): void;
 	/** Shown once per distinct text. */
 	warnOnce(text: string): void;
 	inform(...lines: string[]): void;
-	/** As `inform`, for what was costly to find out: later information goes below it, and not over it. */
+	/** Like `inform`, for a report that cost money: later notices go below it, and do not overwrite it. */
 	pin(...lines: string[]): void;
-	/** A compaction begins. The terminal clears the chat when one ends, and with it the warnings shown from here on. */
+	/** Starts collecting warnings. The terminal clears the chat when a compaction ends, so they must be shown again. */
 	keepWarnings(): void;
 	/** Once Pi is done announcing the compaction, shows those warnings again and, if `isReported`, a line about it. */
 	afterCompaction(announced: Promise<unknown>, isReported: boolean): Promise<void>;

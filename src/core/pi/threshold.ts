@@ -1,7 +1,9 @@
 import type { CompactionSettings, ExtensionAPI, SessionBeforeCompactEvent } from "@earendil-works/pi-coding-agent";
 import { findSettingsManager, override } from "./internals.ts";
 
-/** The sessions that use one settings manager. It is on the manager, so that it is shared across `/reload`. */
+/**
+ * The key of the set of sessions that use a settings manager. The set is on the manager, so that it survives `/reload`.
+ */
 const USERS = Symbol.for("pi-provider-compaction.users");
 
 /**
@@ -25,7 +27,7 @@ export class Threshold {
 
 		const read: typeof manager.getCompactionSettings = override(manager, "getCompactionSettings", closed, (...args) => {
 			const settings = read(...args);
-			// The call names no session, so among several it could make the wrong one compact.
+			// The call does not say which session is asking, so with several it could make the wrong one compact.
 			const reason = users.size === 1 ? this.whyDue() : undefined;
 			if (!reason) return settings;
 			const lowered = { ...settings, reserveTokens: Number.MAX_SAFE_INTEGER };
@@ -39,7 +41,7 @@ export class Threshold {
 		settings.reserveTokens = this.#lowered.get(settings)?.reserveTokens ?? settings.reserveTokens;
 	}
 
-	/** Why we had Pi compact, if it was we who did. */
+	/** Why we had Pi compact, or `undefined` if this compaction is not at our request. */
 	reasonFor({ preparation, reason }: SessionBeforeCompactEvent): string | undefined {
 		return reason === "threshold" ? this.#lowered.get(preparation.settings)?.reason : undefined;
 	}

@@ -30,7 +30,9 @@ export function whyUncached(snapshot: Snapshot, reply: Step | undefined): string
 	return isWarm(snapshot, reply) ? undefined : "the prompt cache has expired";
 }
 
-/** Whether the cache has lasted since a reply's request. After an expiry, later requests do not bring an earlier one back. */
+/**
+ * Whether the cache has stayed alive since a reply's request. Once it has expired, later requests do not restore it.
+ */
 export function isWarm(snapshot: Snapshot, reply: Step | undefined): boolean {
 	if (!reply) return false;
 	const lifetime = knownCacheLifetime(snapshot) ?? ASSUMED_LIFETIME_MS;
@@ -43,7 +45,9 @@ export function lastRequestTime(snapshot: Snapshot): number {
 	return requestTimes(snapshot).at(-1) ?? 0;
 }
 
-/** Of turns and of Pi's cache refreshes, oldest first. They are read from the branch, so they outlast a restart. */
+/**
+ * The times of turns and of Pi's cache refreshes, oldest first. They come from the branch, so they outlast a restart.
+ */
 function requestTimes({ branch, lastRequestAt }: Snapshot): number[] {
 	const times = branch.entries.flatMap((entry) => {
 		if (entry.type === "message" && isFinishedReply(entry.message)) return [entry.message.timestamp];

@@ -3,18 +3,18 @@ import { declined } from "../../storage/result.ts";
 import type { CompactionModel, Snapshot } from "./snapshot.ts";
 
 type Find = (provider: string, id: string) => PiModel | undefined;
-type Choosing = Pick<Snapshot, "model" | "settings">;
+type ModelAndSettings = Pick<Snapshot, "model" | "settings">;
 
 /** The model that the `compactionModel` setting names, if it is one that can stand in for the session's. */
-export function findCompactionModel(choosing: Choosing, find: Find): CompactionModel {
-	const { model, settings } = choosing;
+export function findCompactionModel(current: ModelAndSettings, find: Find): CompactionModel {
+	const { model, settings } = current;
 	const name = settings.compactionModel.trim();
 	if (!name) return declined('"compactionModel" is not set', "never");
 	const [provider = "", ...id] = name.split("/");
 	const found = find(model.provider, name) ?? find(provider, id.join("/"));
-	if (!found) return declined(describeUnusable(choosing, 'is not known (try "pi update --models")'));
+	if (!found) return declined(describeUnusable(current, 'is not known (try "pi update --models")'));
 	if (!isSameBackend(found, model))
-		return declined(describeUnusable(choosing, "is on another provider, API or endpoint"));
+		return declined(describeUnusable(current, "is on another provider, API or endpoint"));
 	return found.id === model.id
 		? declined('"compactionModel" is the model in use', "never")
 		: { type: "found", model: found };
@@ -30,7 +30,7 @@ export function fitCompactionModel(
 	return isTooSmall ? declined(describeUnusable(snapshot, `has too small a window for ${history}`)) : compactionModel;
 }
 
-export function describeUnusable({ model, settings }: Choosing, problem: string): string {
+export function describeUnusable({ model, settings }: ModelAndSettings, problem: string): string {
 	return `compactionModel "${settings.compactionModel}" ${problem}, so ${modelName(model)} compacts instead`;
 }
 

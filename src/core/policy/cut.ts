@@ -2,7 +2,7 @@ import { convertToLlm } from "@earendil-works/pi-coding-agent";
 import { isFinishedReply, type Step } from "../../storage/branch.ts";
 import { estimateMessage } from "../../tokens.ts";
 
-/** A place to divide the conversation: everything before `index` is compacted, and the rest stays verbatim. */
+/** A place to divide the conversation: the steps before `index` are compacted, and the others stay verbatim. */
 export interface Cut {
 	index: number;
 	/** `undefined` if nothing is kept. */
@@ -11,7 +11,7 @@ export interface Cut {
 	tailTokens: number;
 }
 
-/** Every cut that parts no result from its call, earliest first. The last keeps nothing. */
+/** Every cut that does not separate a tool result from its call, earliest first. The last one keeps nothing. */
 export function listCuts(steps: readonly Step[]): Cut[] {
 	const orphans = findOrphans(steps);
 	const unmatched = new Set<string>();
@@ -39,7 +39,7 @@ function findOrphans(steps: readonly Step[]): Set<Step> {
 	let open = new Set<string>();
 	const orphans = steps.filter(({ message }) => {
 		if (message.role === "toolResult") return !open.delete(message.toolCallId);
-		// At the next turn of either side, Pi closes every open call with a made-up result.
+		// At the next user or assistant message, Pi closes every open call with a made-up result.
 		if (convertToLlm([message]).some(({ role }) => role !== "system")) open = new Set(callsOf(message));
 		return false;
 	});

@@ -22,7 +22,7 @@ import { whyStale, whyWrongTail } from "./usable.ts";
 
 export type Decision =
 	| { type: "start"; plan: Plan }
-	/** Take up a result that was saved on the branch. */
+	/** Put a result that was saved on the branch into the slot. */
 	| { type: "adopt"; job: Job; saved: SavedResult }
 	/** Hand a result to Pi. Its coverage ends at the cut. */
 	| { type: "apply"; result: Result; savedId: string | undefined }
@@ -53,7 +53,7 @@ export function decide(snapshot: Snapshot, slot: SlotState, trigger: Trigger): D
 		return { type: "apply", result: withFinalCut(snapshot, slot.job, slot.result, trigger), savedId: slot.savedId };
 	}
 	if (isAsked && (slot.job.isAwaited || slot.isFinal)) return { type: "give-up", reason: slot.reason };
-	// A failed job holds its place for a while, so that it is not paid for again after every turn.
+	// A failed job stays in the slot for a while, so that it is not retried and paid for after every turn.
 	const { now, keepRecentTokens, density } = snapshot;
 	const growth = (tailFrom(snapshot, slot.job.coverage.firstKeptEntryId) - keepRecentTokens) * density;
 	const mayRetry = isAsked || now >= (slot.retryAt ?? Infinity) || growth > maxHeadStart(limitOf(snapshot));
@@ -68,7 +68,7 @@ export function whyNotAhead(snapshot: Snapshot): string | undefined {
 	return obstacle ?? (keepsEditingHistory(snapshot) ? "another extension keeps editing the history" : undefined);
 }
 
-/** Why `compactWhenIdle` does nothing with this model, if it does not. */
+/** Why `compactWhenIdle` has no effect with this model, or `undefined` if it works. */
 export function whyNotWhenIdle(snapshot: Snapshot): string | undefined {
 	const isKnown = knownCacheLifetime(snapshot) !== undefined;
 	return whyNothingIsPrepared(snapshot) ?? (isKnown ? undefined : "this model's cache lifetime is not published");
@@ -89,7 +89,7 @@ function whyNothingIsPrepared({ leftToOthers, autoCompacts }: Snapshot): string 
 
 function decideAfresh(snapshot: Snapshot, trigger: Trigger): Decision {
 	const { saved, leftToOthers, compacted, hasSeenTurn, editorsDigest } = snapshot;
-	// Anyone else would summarise another extension's placeholder as if it were the history.
+	// Pi or another extension would summarise an imported placeholder as if it were the history, so we never leave one.
 	if (leftToOthers && !(hasPlaceholder(compacted) && trigger.type === "asked")) {
 		return { type: "leave", reason: leftToOthers.reason };
 	}
@@ -112,7 +112,10 @@ function decideAfresh(snapshot: Snapshot, trigger: Trigger): Decision {
 	}
 }
 
-/** Pi accepts any first kept entry, and silently drops the tail if that entry is not on the branch. */
+/**
+ * Whether the history is still the one that Pi asked about. Pi accepts any first kept entry, and silently drops the
+ * tail if that entry is not on the branch.
+ */
 function isStillAskedAbout({ branch }: Snapshot, { branchEntries, preparation }: Asked): boolean {
 	return isUnchangedSince(branch, branchEntries.at(-1)?.id, preparation.firstKeptEntryId);
 }
@@ -137,7 +140,7 @@ function startAhead(snapshot: Snapshot): Decision {
 	if (contextTokens < startingPoint(snapshot)) return wait("the limit is far off");
 	if (addedByRun < keepRecentTokens) return wait("this run may be a short one");
 
-	// The cut is put where Pi's will be when the limit is reached, or as near to that as the conversation has come.
+	// The cut is put where Pi's will be when the limit is reached, or as near to that as the messages so far allow.
 	const growthToCome = Math.min(keepRecentTokens, growthToLimit(snapshot));
 	const tail = tailBounds(snapshot, piTail({ ...snapshot, keepRecentTokens: keepRecentTokens - growthToCome }));
 	return startInBackground(snapshot, { purpose: "ahead", tail, growthToCome });
@@ -160,7 +163,7 @@ function startInBackground(snapshot: Snapshot, goal: Goal): Decision {
 	const plan = planCompaction(snapshot, goal);
 	if (!plan) return wait("there is nowhere to cut yet");
 	if (!plan.turn && coversHidden(snapshot, plan)) return wait("no request shows what is hidden");
-	// Where even a summary frees too little, Pi compacts after every turn and there is nothing to get ahead of.
+	// If even a summary frees too little, Pi compacts after every turn, and there is no time to prepare anything.
 	const room = freeRoom(snapshot, Math.max(snapshot.keepRecentTokens, plan.tailTokens + (goal.growthToCome ?? 0)));
 	return room < maxHeadStart(limitOf(snapshot)) ? wait("compacting frees too little") : { type: "start", plan };
 }
@@ -174,7 +177,7 @@ function whyUnusable(snapshot: Snapshot, job: Job, result: Result | undefined, t
 	return whyWrongTail(snapshot, job, tailAskedFor(snapshot, trigger), trigger.isEarly && isAfterBreak(snapshot, job));
 }
 
-/** Pi recovers from an overflow only once, and the limit may be on bytes, so then nothing more is kept than Pi would keep. */
+/** After an overflow the tail is no longer than Pi's, since Pi retries only once and the limit may be on bytes. */
 function tailAskedFor(snapshot: Snapshot, asked: Asked): TailBounds {
 	if (asked.reason !== "overflow") return tailBounds(snapshot, tailFrom(snapshot, asked.preparation.firstKeptEntryId));
 	const most = fittingCut(snapshot, asked)?.tailTokens ?? 0;
@@ -182,8 +185,8 @@ function tailAskedFor(snapshot: Snapshot, asked: Asked): TailBounds {
 }
 
 /**
- * A summary alone takes Pi's cut, but never one past the last message that it saw. A checkpoint is left out where a
- * break came before it had its tail.
+ * A summary alone takes Pi's cut, but never one past the last message that it saw. A checkpoint is left out if a break
+ * made the result due before its tail was long enough.
  */
 function withFinalCut(snapshot: Snapshot, job: Job, result: Result, asked: Asked): Result {
 	const { coverage } = result;

@@ -6,17 +6,20 @@ import { addedSince, freeRoom, tailBounds, tailFrom } from "./sizes.ts";
 import type { Job, SlotState, Snapshot } from "./snapshot.ts";
 import { whyStale, whyWrongTail } from "./usable.ts";
 
-/** As it is saved in the entry's details. */
+/** Saved as `reason` in the entry's details. */
 export type DueReason = "threshold" | "compactAt" | "compactWhenIdle";
 
-/** Of the room between two tails. Compacting any earlier would make compactions much more frequent than Pi's. */
+/**
+ * How far before Pi's threshold a result may be due, as a share of the room that two tails leave. Any earlier would
+ * make compactions much more frequent than Pi's.
+ */
 const MOST_ROOM_GIVEN_UP = 0.25;
 
 /** Why Pi should compact now, before its own threshold, if it should. */
 export function whyDue(snapshot: Snapshot, slot: SlotState): DueReason | undefined {
 	const { autoCompacts, leftToOthers, lastAttemptId, keepRecentTokens, branch } = snapshot;
 	if (!autoCompacts || leftToOthers?.type === "off") return undefined;
-	// This session checks nothing while its tool runs, so the question is that of another, started by the tool.
+	// Pi does not check its threshold while a tool runs, so the caller must be another session that the tool started.
 	if (!snapshot.isBetweenRuns && awaitsToolResult(stepsOf(branch))) return undefined;
 	if (lastAttemptId && addedSince(snapshot, lastAttemptId) < keepRecentTokens) return undefined;
 	if (mayWaitAtCompactAt(snapshot)) return "compactAt";
@@ -29,7 +32,10 @@ export function whyDue(snapshot: Snapshot, slot: SlotState): DueReason | undefin
 	return hasItsTail(snapshot, slot.job) ? "threshold" : undefined;
 }
 
-/** Nothing of ours will be ready where another extension compacts, or at the start of a run that may be short. */
+/**
+ * Whether to compact at `compactAt` with no result ready. None will be if another extension compacts, or at the start
+ * of a print or JSON run.
+ */
 export function mayWaitAtCompactAt(snapshot: Snapshot): boolean {
 	const startsPrintRun = snapshot.addedByRun !== undefined && snapshot.isBetweenRuns;
 	return hasReachedCompactAt(snapshot) && (snapshot.leftToOthers !== undefined || startsPrintRun);
@@ -39,14 +45,18 @@ function hasReachedCompactAt({ contextTokens, compactAt = Infinity }: Snapshot):
 	return contextTokens >= compactAt;
 }
 
-/** With the cache expired, the whole context would be sent at the full price. */
+/**
+ * Whether the context is above `compactWhenIdle` and the cache has expired, so that all of it would cost full price.
+ */
 export function isAfterBreak(snapshot: Snapshot, { coverage }: Job): boolean {
 	const { contextTokens, compactWhenIdle = Infinity, now } = snapshot;
 	const renewedAt = Math.max(lastRequestTime(snapshot), coverage.idleAt ?? 0);
 	return contextTokens >= compactWhenIdle && now - renewedAt >= (knownCacheLifetime(snapshot) ?? Infinity);
 }
 
-/** Holding a result any longer would only leave more of the conversation verbatim than Pi does, for every turn to pay for. */
+/**
+ * Whether a result's tail is as long as Pi's. Waiting longer would only keep more verbatim, for every turn to pay for.
+ */
 function hasItsTail(snapshot: Snapshot, { coverage }: Job): boolean {
 	const { settings, compactAt, contextTokens, threshold, keepRecentTokens } = snapshot;
 	if (!settings.prepareAhead || compactAt !== undefined || coverage.idleAt !== undefined) return false;

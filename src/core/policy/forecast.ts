@@ -3,7 +3,10 @@ import { estimateMessage } from "../../tokens.ts";
 import type { Situation } from "./situation.ts";
 import { maxHeadStart } from "./sizes.ts";
 
-/** Growth comes in bursts that no average foretells, so a result is planned to be due this far before Pi's threshold. */
+/**
+ * The context grows in bursts that no average predicts, so a result is planned to be due this far before Pi's
+ * threshold.
+ */
 const ROOM_FOR_BURSTS = 13_000;
 const USUAL_COMPACTION_MS = 60_000;
 const SAMPLES = 40;
@@ -18,7 +21,7 @@ export function headStart(situation: Situation): number {
 	return Math.min(maxHeadStart(threshold), Math.max(usual, growthWhileCompacting(situation)));
 }
 
-/** The context size at which preparing begins. With `compactAt`, the tail that stays anyway gives time enough. */
+/** The context size at which preparing begins. Before `compactAt`, the growth of one tail is time enough. */
 export function startingPoint(situation: Situation): number {
 	const { threshold, compactAt = Number.POSITIVE_INFINITY, keepRecentTokens, density } = situation;
 	return Math.min(threshold - headStart(situation), compactAt - keepRecentTokens * density);
@@ -38,6 +41,6 @@ function growthWhileCompacting({ steps, density, compacted }: Situation): number
 	const growthPerReply = ((recent.at(-1)?.position ?? 0) - (recent[0]?.position ?? 0)) / intervals.length;
 	// The median, because one long pause says nothing about the pace once work resumes.
 	const intervalMs = Math.max(1, intervals.toSorted((first, second) => first - second)[intervals.length >> 1] ?? 0);
-	// Two more replies: the next chance to start is one away, and Pi counts tool results before we see them.
+	// Allow for two more replies: the next chance to start is one reply away, and Pi counts tool results before we do.
 	return growthPerReply * ((compacted?.details?.elapsedMs ?? USUAL_COMPACTION_MS) / intervalMs + 2);
 }

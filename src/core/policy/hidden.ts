@@ -5,7 +5,10 @@ import type { Snapshot } from "./snapshot.ts";
 
 type Marked = Pick<Snapshot, "branch" | "hiddenIds">;
 
-/** Whether another extension hides anything before a cut. Many edit the system prompt, so that counts only if asked. */
+/**
+ * Whether another extension hides anything before a cut. Many edit the system prompt, so that counts only with
+ * `withPrompt`.
+ */
 export function coversHidden(marked: Marked, cut: Pick<Cut, "firstKeptEntryId">, { withPrompt = false } = {}): boolean {
 	const { branch, hiddenIds } = marked;
 	if (hiddenIds.size === 0) return false;
@@ -19,7 +22,10 @@ export function isPromptEdited({ branch, hiddenIds }: Marked): boolean {
 	return stepsOf(branch).some(({ id, message }) => message.role === "system" && hiddenIds.has(id));
 }
 
-/** Whether context edits have lately changed, after more than one reply, what the model had seen. Each voids a result. */
+/**
+ * Whether, after at least two recent replies, context edits changed messages that the model had already seen. Each such
+ * edit would invalidate a prepared result.
+ */
 export function keepsEditingHistory(snapshot: Snapshot): boolean {
 	const editAfterReply = new Map<number, string>();
 	let unseen = new Set<string>();

@@ -8,7 +8,7 @@ import type { Situation } from "./situation.ts";
 import { largestTail } from "./sizes.ts";
 import type { Asked } from "./snapshot.ts";
 
-/** Pi caps a reply at what is left of the window, by a higher estimate than it uses for a tail, less a margin. */
+/** Pi caps a reply at what is left of the window, less a margin. For that it estimates sizes higher than for a tail. */
 const PI_CAP = { shareOfWindow: 0.85, margin: 4096 };
 
 /** The tail that Pi would keep if it compacted now. */
@@ -26,23 +26,23 @@ export function fittingCut(situation: Situation, { preparation, reason }: Asked)
 	const prompt = hasOverflowed ? findPromptToKeep(situation, cuts) : undefined;
 	if (prompt && prompt.index < piIndex) return prompt;
 
-	// An overflow of a history that seems to fit shows by how much, at least, our sizes fall short.
-	const seemingShare = (promptTokens + estimateSteps(steps) * density) / (model.contextWindow || 1);
-	const most = largestTail(situation, model.contextWindow) * (hasOverflowed ? Math.min(1, seemingShare) : 1);
+	// If a history that seemed to fit has overflowed, our estimates are too low by at least this factor.
+	const estimatedShare = (promptTokens + estimateSteps(steps) * density) / (model.contextWindow || 1);
+	const most = largestTail(situation, model.contextWindow) * (hasOverflowed ? Math.min(1, estimatedShare) : 1);
 	return cuts.find(({ index, tailTokens }) => index >= piIndex && tailTokens <= Math.max(0, most));
 }
 
 /**
- * After an overflow Pi summarises a large prompt that the model has never seen. It can stay if it surely fits, and if
- * tokens explain the overflow: a limit on bytes would refuse it again, and Pi tries only once.
+ * After an overflow, Pi would summarise a large prompt that the model has never seen. It is kept if it surely fits and
+ * the overflow was of tokens. A limit on bytes would refuse it again, and Pi retries only once.
  */
 function findPromptToKeep(situation: Situation, cuts: Cut[]): Cut | undefined {
 	const { model, branch, steps, contextTokens, threshold, density } = situation;
 	const index = steps.findLastIndex(({ message }) => message.role === "user" || message.role === "assistant");
 	const [message, cut] = [steps[index]?.message, cuts.find((candidate) => candidate.index === index)];
 	// Pi also counts it as an overflow if its own cap left the reply no room.
-	const isOfTokens = contextTokens > model.contextWindow || lastReply(branch.entries)?.stopReason === "length";
-	if (message?.role !== "user" || !cut || !isOfTokens) return undefined;
+	const isTokenOverflow = contextTokens > model.contextWindow || lastReply(branch.entries)?.stopReason === "length";
+	if (message?.role !== "user" || !cut || !isTokenOverflow) return undefined;
 	const text = contentText(message.content);
 	const tokens = cut.tailTokens - estimateText(text) + Math.max(estimateText(text), tokensAtMost(text) / density);
 	const size = Math.min(threshold, model.contextWindow * PI_CAP.shareOfWindow - PI_CAP.margin);

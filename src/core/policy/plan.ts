@@ -8,7 +8,7 @@ import { isWarm, whyUncached } from "./cache.ts";
 import { fitCompactionModel } from "./compaction-model.ts";
 import type { Cut } from "./cut.ts";
 import { coversHidden } from "./hidden.ts";
-import { isCheckpointDear, isTranscriptCheaper, priceFactor } from "./prices.ts";
+import { isCheckpointTooCostly, isTranscriptCheaper, priceFactor } from "./prices.ts";
 import { listRequestCuts, measureRequest, type RequestCut, whyNotSent } from "./request-cut.ts";
 import { GUESSED_TOKENS, roomForCheckpoint, summarySize, type TailBounds } from "./sizes.ts";
 import type { CompactionModel, Snapshot } from "./snapshot.ts";
@@ -23,7 +23,7 @@ export interface CheckpointPlan {
 	priceFactor: number;
 }
 
-/** Which forms to make from the history before a cut, how, and why not otherwise. */
+/** What to make from the history before a cut, from which request, and why not otherwise. */
 export interface Plan extends RequestCut {
 	model: PiModel;
 	compactionModel: CompactionModel;
@@ -43,9 +43,9 @@ export interface Plan extends RequestCut {
 }
 
 export interface Goal {
-	/** What it is for. Only the user's own `/compact` gets a checkpoint at any price. */
+	/** Only `manual`, the user's own `/compact`, gets a checkpoint at any price. */
 	purpose: "ahead" | "idle" | "automatic" | "manual";
-	/** The verbatim tail that a checkpoint should leave now, and may leave. */
+	/** The tail that a checkpoint should leave now, and its bounds. */
 	tail: TailBounds;
 	/** How much that tail will grow before the result is used. */
 	growthToCome?: number;
@@ -54,9 +54,9 @@ export interface Goal {
 	piCut?: Cut | undefined;
 }
 
-/** A checkpoint that was too large is not bought again for a context that is no more than this much larger. */
+/** After a checkpoint proved too large, none is requested until the context is this many times its size then. */
 const ABOUT_AS_LARGE = 1.25;
-/** For the instruction, and for a model that thinks first or overshoots. */
+/** More than 1, to allow for the instruction and for a model that thinks first or overshoots. */
 const ANSWER_ROOM_PER_SUMMARY_TOKEN = 2;
 
 /**
@@ -88,7 +88,7 @@ export function planCompaction(snapshot: Snapshot, goal: Goal): Plan | undefined
 	return { ...cut, ...source, ...sizes, model, compactionModel, instructions, isAwaited, native };
 }
 
-/** The nearest of the cuts whose request is remembered, or else of all. */
+/** The cut whose tail is nearest to the wanted size, preferring those whose request is remembered. */
 function findNearest(cuts: RequestCut[], { least, wanted }: TailBounds): RequestCut | undefined {
 	const distance = ({ tailTokens }: RequestCut): number => Math.abs(tailTokens - wanted);
 	const nearestFirst = cuts.filter(({ tailTokens }) => tailTokens >= least).sort((a, b) => distance(a) - distance(b));
@@ -103,7 +103,7 @@ function planCheckpoint(
 ): Plan["native"] {
 	const { native, model, settings, keepRecentTokens, lastCheckpoint } = snapshot;
 	if (native.type === "declined") return native;
-	// Its request would end at the cut, and so renew only part of the cache that Pi no longer refreshes.
+	// A checkpoint's request ends at the cut, so it would renew only part of the cache, which Pi no longer refreshes.
 	if (goal.purpose === "idle") return declined("a compaction over a break makes only the summary", "never");
 	if (!cut) return declined("no earlier request ends where the conversation has to be cut");
 	const obstacle = whyNotSent(snapshot, cut);
@@ -136,8 +136,9 @@ function whyCostly(snapshot: Snapshot, cut: RequestCut, checkpointTokens: number
 	if (!isWarm(snapshot, steps[cut.index]) && !whyUncached(snapshot, lastReply)) {
 		return "the request that it needs has left the prompt cache";
 	}
-	const isDear = checkpointTokens && isCheckpointDear(snapshot, measureRequest(snapshot, cut), checkpointTokens);
-	return isDear ? "it would cost too much beside the few turns that it covers" : undefined;
+	const isTooCostly =
+		checkpointTokens && isCheckpointTooCostly(snapshot, measureRequest(snapshot, cut), checkpointTokens);
+	return isTooCostly ? "it would cost too much beside the few turns that it covers" : undefined;
 }
 
 function chooseSource(
@@ -160,13 +161,16 @@ function chooseSource(
 	if (coversHidden(snapshot, cut)) return { appender };
 
 	const fresh = dropsEarlierReasoning(model) ? loopTokens(snapshot, cut) : 0;
-	// The summary that stands in for a checkpoint is made from all that the checkpoint was, if that is cheap.
+	// Beside a checkpoint, the summary is made from the same request, provided that the cache makes it cheap.
 	if (native.type === "wanted" && fresh === 0 && model.cost.cacheRead > 0) return { appender };
 	const isCheaper = isTranscriptCheaper(snapshot, cut.index, measureRequest(snapshot, cut) - fresh, fresh);
 	return isCheaper ? transcript("that is cheaper") : { appender };
 }
 
-/** What follows the last prompt before a cut. One more user message makes some servers render it anew, without reasoning. */
+/**
+ * The tokens between the last prompt and a cut. Some servers drop the reasoning in them once a user message follows, so
+ * they miss the cache.
+ */
 function loopTokens({ steps, density }: Snapshot, { index }: Cut): number {
 	const covered = steps.slice(0, index);
 	return estimateSteps(covered.slice(covered.findLastIndex(({ message }) => message.role === "user") + 1)) * density;

@@ -4,8 +4,11 @@ import { priced, priceFactorOf } from "../../usage.ts";
 import { usageOf } from "./situation.ts";
 import type { Snapshot, Turn } from "./snapshot.ts";
 
-/** As a multiple of the turns before it. On OpenAI's prices and a 128k window, that is about a dozen turns. */
-const DEAREST_CHECKPOINT = 1.5;
+/**
+ * The most that a checkpoint may cost, as a multiple of the turns since the last compaction. At OpenAI's prices on a
+ * 128k window, it takes about a dozen turns to meet this.
+ */
+const MAX_CHECKPOINT_COST = 1.5;
 
 /** Whether Pi's transcript of the steps before a cut, which shortens tool results, costs less than the request does. */
 export function isTranscriptCheaper(snapshot: Snapshot, cutIndex: number, cached: number, fresh: number): boolean {
@@ -13,23 +16,27 @@ export function isTranscriptCheaper(snapshot: Snapshot, cutIndex: number, cached
 	const transcript = serializeConversation(convertToLlm(steps.slice(0, cutIndex).map((step) => step.message)));
 	const input = estimateText(transcript + (compacted?.summary ?? "")) * density;
 	if (model.cost.input === 0) return input < fresh;
-	// Beside an input price, 0 means that the catalogue does not list one.
+	// If the model has an input price, a `cacheRead` of 0 means that the catalogue does not list that price.
 	const request = model.cost.cacheRead > 0 ? { cacheRead: cached, input: fresh } : { input: cached + fresh };
 	return priced(model, { input }).cost.total < priced(model, request).cost.total;
 }
 
 /**
- * Whether a call that writes a checkpoint is dear beside the turns since the last compaction, as where a few huge results
+ * Whether a checkpoint costs too much compared with the turns since the last compaction, as when a few huge results
  * fill the window. The turns are priced as if cached, because fresh input costs the same in few turns as in many.
  */
-export function isCheckpointDear({ model, steps }: Snapshot, requestTokens: number, checkpointTokens: number): boolean {
+export function isCheckpointTooCostly(
+	{ model, steps }: Snapshot,
+	requestTokens: number,
+	checkpointTokens: number,
+): boolean {
 	const costIfCached = (cacheRead: number, output: number): number => priced(model, { cacheRead, output }).cost.total;
 	const usages = steps.flatMap((step) => (!step.kept && usageOf(step)) || []);
 	const turns = usages.reduce((sum, usage) => sum + costIfCached(inputTokens(usage), usage.output), 0);
-	return turns > 0 && costIfCached(requestTokens, checkpointTokens) > turns * DEAREST_CHECKPOINT;
+	return turns > 0 && costIfCached(requestTokens, checkpointTokens) > turns * MAX_CHECKPOINT_COST;
 }
 
-/** The factor that the turn, or else the last reply, was billed at. */
+/** The service tier's price factor, as billed for this turn or else for the model's last reply. */
 export function priceFactor({ model, steps }: Snapshot, turn: Turn | undefined): number {
 	const usage =
 		turn?.reply.usage ??

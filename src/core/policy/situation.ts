@@ -35,7 +35,7 @@ export interface Situation extends Limits {
 	leastSize: number;
 }
 
-/** Less growth than this says more about the wire format than about the text. */
+/** Over less growth than this, the measured density reflects the wire format's overhead more than the text. */
 const LEAST_SAMPLE_TOKENS = 2000;
 const LEAST_SUMMARY_TOKENS = 4000;
 const DENSITY = { least: 0.5, most: 5 };
@@ -68,7 +68,9 @@ export function usageOf(step: Step | undefined): Usage | undefined {
 		: undefined;
 }
 
-/** From the growth between one request and the next, which leaves out a checkpoint of unknown size. */
+/**
+ * Measured from the growth between consecutive requests, so that a checkpoint's unknown size does not enter into it.
+ */
 function measureDensity({ entries, compaction }: Branch, steps: Step[], promptTokens: number): number {
 	const stepsById = Map.groupBy(steps, (step) => step.id);
 	const growth = { counted: 0, estimated: 0 };

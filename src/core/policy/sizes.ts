@@ -5,9 +5,11 @@ import type { Situation } from "./situation.ts";
 
 // A tail is measured by Pi's estimate, as `keepRecentTokens` is. Every other size is as the provider counts it.
 
-/** For what has not been made yet. They are on the large side, so that room is not overstated. */
+/** Assumed sizes of what has not been made yet. They are on the large side, so that room is not overstated. */
 export const GUESSED_TOKENS = { summary: 4000, checkpoint: 14_000 };
-/** A cut falls between requests, so it cannot always be where Pi's would. */
+/**
+ * The shortest tail allowed, as a share of Pi's. A cut falls between requests, so it cannot always be where Pi's is.
+ */
 const LEAST_SHARE_OF_TAIL = 0.75;
 /** As a multiple of `keepRecentTokens`. */
 export const LONGEST_USUAL_TAIL = 1.5;
@@ -33,12 +35,12 @@ export function maxHeadStart(limit: number): number {
 	return limit / 4;
 }
 
-/** How much more, by Pi's estimate, the conversation can grow before it reaches that size. */
+/** How much more, by Pi's estimate, the conversation can grow before it reaches `limitOf`. */
 export function growthToLimit(situation: Situation): number {
 	return Math.max(0, limitOf(situation) - situation.contextTokens) / situation.density;
 }
 
-/** What has been added after an entry: everything, if the entry is no longer in the context. */
+/** The tokens added after an entry, or all of them if the entry is no longer in the context. */
 export function addedSince({ branch, steps }: Situation, entryId: string | undefined): number {
 	const added = entryId === undefined ? undefined : stepsFrom(branch, entryId);
 	return estimateSteps(added?.filter(({ id }) => id !== entryId) ?? steps);
@@ -49,7 +51,7 @@ export function tailFrom({ branch }: Situation, entryId: string): number {
 	return estimateSteps(stepsFrom(branch, entryId) ?? []);
 }
 
-/** The largest tail that fits into a size beside the prompt and a summary. */
+/** The largest tail that fits into `size` along with the system prompt and a summary. */
 export function largestTail({ promptTokens, density }: Situation, size: number): number {
 	return size > 0 ? (size - promptTokens - Math.min(GUESSED_TOKENS.summary, size / 8)) / density : Infinity;
 }
@@ -73,14 +75,17 @@ export function tailBounds(situation: Situation, wanted: number): TailBounds {
 	};
 }
 
-/** What is left below the limit once only the prompt and a tail remain. */
+/** What is left below the limit once only the system prompt and a tail remain. */
 export function freeRoom(situation: Situation, tail: number): number {
 	return limitOf(situation) - situation.promptTokens - tail * situation.density;
 }
 
-/** Pi counts only the summary until the next reply, so it would not notice a checkpoint that leaves no room. */
+/**
+ * The most tokens that a checkpoint may take. Pi counts only the summary until the next reply, so it would not notice a
+ * checkpoint that leaves no room.
+ */
 export function roomForCheckpoint(situation: Situation, tail: number): number {
-	// Judged by the usual tail, so that one that was planned for is not discarded because the tail came out a bit longer.
+	// Judged by the usual tail, so that a planned checkpoint is not discarded because the tail came out a bit longer.
 	const share = freeRoom(situation, situation.keepRecentTokens) * CHECKPOINT_SHARE_OF_FREE_ROOM;
 	return Math.min(share, freeRoom(situation, tail) * 2 * CHECKPOINT_SHARE_OF_FREE_ROOM);
 }

@@ -17,7 +17,7 @@ export interface ReplayedCheckpoint {
 	entry: CompactionEntry;
 	/** The model's name as this route's payloads spell it. */
 	wireModel: unknown;
-	/** The summary follows it, instead of giving way to it. */
+	/** The summary is sent after the checkpoint, and is not replaced by it. */
 	besideSummary: boolean;
 }
 
@@ -27,7 +27,7 @@ export interface Outgoing {
 	replayed: ReplayedCheckpoint | undefined;
 	/** We dropped the kept tail from it, because an imported checkpoint covers that. */
 	lacksKeptTail: boolean;
-	/** Why nothing can be compacted from it, if so. */
+	/** Why it cannot be the source of a compaction, if it cannot. */
 	flaw: string | undefined;
 }
 
@@ -46,7 +46,7 @@ export type CompactionModel = { type: "found"; model: PiModel } | Declined;
 
 /** What turns have shown so far. */
 export interface Observed {
-	/** Spaced out over Pi's kept tail, oldest first, all on one model and since one compaction. */
+	/** Recent turns, oldest first and spread over Pi's kept tail. All are on one model and follow the same compaction. */
 	turns: readonly Turn[];
 	/** When the provider last saw this conversation, cache warm-ups included. */
 	lastRequestAt: number;
@@ -63,12 +63,12 @@ export interface Snapshot extends Situation, Observed {
 	now: number;
 	route: Route;
 	settings: Settings;
-	/** Set when compacting is Pi's job, since we are switched off, or another extension's. */
+	/** Set if Pi compacts because we are switched off, or if another extension compacts. */
 	leftToOthers: { type: "off" | "extension"; reason: string; isAnnounced?: boolean } | undefined;
 	/** Why a request of ours would get in the way of a turn, if it would. */
 	whyNotBesideTurns: string | undefined;
 	native: Choice;
-	/** Who would read a checkpoint that was made now. */
+	/** The identity that a checkpoint made now would be bound to. */
 	identity: Identity | undefined;
 	/** Requests go straight to the vendor's own service, and not to a gateway. */
 	isVendor: boolean;
@@ -82,16 +82,17 @@ export interface Snapshot extends Situation, Observed {
 	saved: (SavedResult & Pick<Job, "payload">) | undefined;
 	/** The leaf when Pi last compacted, or tried to. */
 	lastAttemptId: string | undefined;
-	/** How much a print or JSON run has added. Such a process cannot know when it will end. */
+	/** The tokens that a print or JSON run has added. Such a process cannot know when it will end. */
 	addedByRun: number | undefined;
 	/** No turn has begun since the session was opened or the last run ended. */
 	isBetweenRuns: boolean;
-	/** Of the other extensions that may edit requests, if there are any. */
+	/** A digest of the other extensions that may edit requests, if there are any. */
 	editorsDigest: string | undefined;
-	/** Of the `instructions` setting, if it is set. */
+	/** A digest of the `instructions` setting, if it is set. */
 	instructionsDigest: string | undefined;
 	/** Pi can be made to compact before its own threshold. */
 	canCompactEarly: boolean;
+	/** Requests can be seen as they leave, after every other extension's edits. */
 	seesFinalForm: boolean;
 	blocksImages: boolean;
 }

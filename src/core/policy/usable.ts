@@ -7,7 +7,7 @@ import { coversHidden } from "./hidden.ts";
 import { addedSince, growthToLimit, LONGEST_USUAL_TAIL, type TailBounds, tailFrom } from "./sizes.ts";
 import type { Job, Snapshot } from "./snapshot.ts";
 
-/** Why a job, or its result, no longer stands for this conversation, if it does not. */
+/** Why a job or its result no longer matches this conversation, or `undefined` if it still does. */
 export function whyStale(snapshot: Snapshot, job: Job, result: Result | undefined): string | undefined {
 	const { coverage, payload } = job;
 	const { model, branch, compacted, identity } = snapshot;
@@ -28,14 +28,17 @@ export function whyStale(snapshot: Snapshot, job: Job, result: Result | undefine
 	return coverage.idleAt !== undefined && hasWorkGoneOn(snapshot, job) ? "work went on after the break" : undefined;
 }
 
-/** One that was made over a break makes way once it would leave a long tail, at the next break or at a limit that is near. */
+/** Whether a result made over a break would now leave too long a tail, at the next break or at a limit that is near. */
 function hasWorkGoneOn(snapshot: Snapshot, { coverage }: Job): boolean {
 	if (addedSince(snapshot, coverage.leafId) === 0) return false;
 	const toCome = snapshot.contextTokens >= startingPoint(snapshot) ? growthToLimit(snapshot) : 0;
 	return tailFrom(snapshot, coverage.firstKeptEntryId) + toCome > snapshot.keepRecentTokens * LONGEST_USUAL_TAIL;
 }
 
-/** Why the messages after a job's history would be the wrong tail, if so. Without a checkpoint, more can always be kept. */
+/**
+ * Why the tail after a job's cut is too short or too long, if it is. Only a checkpoint's can be too short, since a
+ * summary's cut can move back.
+ */
 export function whyWrongTail(
 	snapshot: Snapshot,
 	job: Job,

@@ -79,7 +79,10 @@ function wholeIn(exact: ReadonlySet<string>, expected: Content[], sendsImages: b
 		(!sendsImages || images.every(hasImage));
 }
 
-/** Text that was never on the branch, such as another extension's passing hint, is not hidden when it goes. */
+/**
+ * The words of altered entries that the request lacks. Only words from the branch count, so a passing hint that another
+ * extension added to an earlier request is not taken for hidden text.
+ */
 function wordsMissing(altered: Content[], sent: string[]): Set<string> {
 	const words = wordsOf(
 		altered.flatMap(({ texts, calls, images }) => [...texts, ...calls.flatMap(({ values }) => values), ...images]),

@@ -3,8 +3,8 @@ import { readDetails } from "../../storage/details.ts";
 import { withoutRecord } from "../compaction/record.ts";
 
 /**
- * Takes the records out of the list that Pi summarises when a branch is left. They quote prompts from before that
- * branch, as they stood before any withdrawal or redactor. The list is changed in place, and no entry is.
+ * Removes the records from the entries that Pi summarises when a branch is left, since they quote older prompts as they
+ * stood before any withdrawal or redaction. The array is changed in place, but the entries in it are not.
  */
 export function removeRecords(entries: SessionEntry[]): void {
 	for (const [index, entry] of entries.entries()) {

@@ -7,16 +7,22 @@ export function isFinalError(reply: AssistantMessage): boolean {
 	return reply.stopReason === "error" && !isContextOverflow(reply) && !isRetryableAssistantError(reply);
 }
 
-/** Pi saves the reply that has just failed only after `message_end`, so the last one on the branch is the one before. */
+/**
+ * Whether the previous reply failed too. Pi saves the current one only after `message_end`, so it is not on the branch
+ * yet.
+ */
 export function failedBefore({ entries }: Branch): boolean {
 	const messages = entries.flatMap((entry) => (entry.type === "message" ? [entry.message] : []));
 	const previous = messages.findLast((message) => message.role === "assistant");
 	return previous !== undefined && isFinalError(previous);
 }
 
-/** If the run is about to end on `reply`, changes course, omits that reply and has Pi ask again. */
+/**
+ * If the run is about to end on `reply`, calls `changeCourse`, removes that reply from the context and has Pi ask
+ * again.
+ */
 export function resumeTurn(host: Host, reply: AssistantMessage, changeCourse?: () => void): void {
-	// Any handler of this event makes Pi rebuild the whole branch, so there is one only while it is needed.
+	// Any handler of this event makes Pi rebuild the whole branch, so ours is registered only while it is needed.
 	const stopSettling = host.pi.on("agent_before_settle", (event) => {
 		stopSettling();
 		const last = host.branch.entries.findLast((entry) => entry.type === "message");

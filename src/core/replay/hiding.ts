@@ -4,13 +4,15 @@ import { addMarks, idsWhere, isWithheld, type Marks, readMarks } from "../../sto
 import { isNote } from "../../storage/notes.ts";
 import type { Journal } from "../pi/journal.ts";
 
-/** Keeps the marks of what other extensions hide. After a restart, only these say what the model does not get. */
+/** Tracks which entries other extensions hide, and saves that in notes, which are the only evidence after a restart. */
 export class Hiding {
 	/** The entries that are not sent whole now. */
 	readonly hiddenIds: Set<string>;
 	readonly #journal: Journal;
 	readonly #marks: Marks;
-	/** From then on, an entry without a mark was whole in every request. What earlier ones held is unknown. */
+	/**
+	 * Since this time, an entry without a mark was sent whole in every request. What earlier requests held is unknown.
+	 */
 	#watchedSince: number | undefined;
 
 	constructor(journal: Journal, entries: readonly SessionEntry[]) {
@@ -32,8 +34,8 @@ export class Hiding {
 	}
 
 	markHidden(altered: readonly string[], provider: string, branch: Branch): void {
-		const isNews = (id: string): boolean => !this.hiddenIds.has(id);
-		const ids = altered.filter(isNews);
+		const isNewlyHidden = (id: string): boolean => !this.hiddenIds.has(id);
+		const ids = altered.filter(isNewlyHidden);
 		if (ids.length === 0) return;
 		const had = providersThatHad(branch, this.#watchedSince ?? Infinity);
 		// Once an entry has a mark, its notes say who has had it.

@@ -8,8 +8,9 @@ import type { Outgoing } from "../policy/snapshot.ts";
 import { mapStrings } from "./rewrites.ts";
 
 /**
- * Pi hands nothing from the context hooks to the payload hooks but the request itself, and a turn, a cache warm-up and
- * a rebuild may be between the two at once. So the request carries the news. No conversation can hold this text.
+ * Appended to the summary to tell the payload hook that the kept tail was dropped. Pi passes only the request from the
+ * context hooks to the payload hooks, and a flag would be unsafe: a turn, a cache warm-up and a rebuild can overlap.
+ * The UUID ensures that no conversation holds this text.
  */
 const TAIL_NOTICE = ` (without the kept messages, ${randomUUID()})`;
 
@@ -24,14 +25,17 @@ export function findLater(branch: Branch, messages: AgentMessage[]): boolean[] {
 }
 
 function findSteps(branch: Branch, messages: AgentMessage[]): (Step | undefined)[] {
-	// The messages are copies, perhaps edited, so they are known by what an edit leaves alone.
+	// The messages are copies, perhaps edited, so they are matched by the fields that an edit leaves alone.
 	const keyOf = (message: AgentMessage): string =>
 		`${message.role} ${message.timestamp} ${message.role === "toolResult" ? message.toolCallId : ""}`;
 	const remaining = Map.groupBy(stepsOf(branch), (step) => keyOf(step.message));
 	return messages.map((message) => remaining.get(keyOf(message))?.shift());
 }
 
-/** `undefined` if that would part a tool result from its call. The summary is left with a notice of what was done. */
+/**
+ * Drops the kept tail and appends `TAIL_NOTICE` to the summary. `undefined` if that would separate a result from its
+ * call.
+ */
 export function withoutKeptTail(branch: Branch, messages: AgentMessage[]): AgentMessage[] | undefined {
 	const steps = stepsOf(branch).filter(isConversation);
 	const keptCount = steps.filter((step) => step.kept).length;
@@ -44,7 +48,7 @@ export function withoutKeptTail(branch: Branch, messages: AgentMessage[]): Agent
 		);
 }
 
-/** A payload without that notice, and whether it had it. */
+/** Removes `TAIL_NOTICE` from a payload, and says whether it was there. */
 export function takeTailNotice(payload: Payload): Pick<Outgoing, "payload" | "lacksKeptTail"> {
 	const lacksKeptTail = stringsOf(payload).some((text) => text.includes(TAIL_NOTICE));
 	return {

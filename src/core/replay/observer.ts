@@ -14,10 +14,10 @@ import { Hiding } from "./hiding.ts";
 import { PendingInputs } from "./pending-inputs.ts";
 
 const TURNS_PER_TAIL = 4;
-/** Pi copies the conversation for every request, so each remembered payload is a copy of its own. */
+/** Bounds memory: Pi copies the conversation for every request, so remembered payloads share nothing. */
 const MAX_REMEMBERED_CHARACTERS = 12_000_000;
 
-/** With the size of the conversation in it, by Pi's estimate. */
+/** `position` is the size of the conversation in the turn's request, by Pi's estimate. */
 type Remembered = Turn & { position: number };
 
 /** The turn whose request is being built or answered. */
@@ -31,7 +31,7 @@ interface OpenTurn {
 
 /** Watches turns go out in their final form: what they held, their headers, and what other extensions kept from them. */
 export class Observer {
-	/** As the latest turn had it. An extension can replace it for a run without that being saved. */
+	/** The system prompt of the latest turn. An extension can replace it for a run without that being saved. */
 	systemPrompt: string | undefined;
 	readonly #host: Host;
 	readonly #headers = new Map<string, ProviderHeaders>();
@@ -57,7 +57,10 @@ export class Observer {
 		};
 	}
 
-	/** The hooks do not name the model. It is unknown if the selection has changed since the turn began. */
+	/**
+	 * The current turn's model, which the hooks do not name. `undefined` if the selection has changed since the turn
+	 * began.
+	 */
 	get model(): PiModel | undefined {
 		const selected = this.#host.ctx.model;
 		const began = this.#open?.model ?? selected;
@@ -125,7 +128,10 @@ export class Observer {
 		return sent;
 	}
 
-	/** A request rebuilt before any turn is the first sign of a new redactor. Being partial, it lifts no mark. */
+	/**
+	 * A request rebuilt before any turn is the first sign of a new redactor. It is partial, so it can add marks but not
+	 * lift them.
+	 */
 	noteRebuilt(steps: readonly Step[], request: Outgoing, sendsImages: boolean): void {
 		if (this.#latest) return;
 		const { ctx, branch } = this.#host;

@@ -1,11 +1,14 @@
 import type { InputEvent } from "@earendil-works/pi-coding-agent";
 
-/** Pi says who sent an input, but not which message it becomes: it may be queued, expanded, rewritten or swallowed. */
+/**
+ * Tracks who sent each input. Pi does not say which message an input becomes: it may be queued, expanded, rewritten or
+ * swallowed.
+ */
 export class PendingInputs {
 	#inputs: Pick<InputEvent, "text" | "source">[] = [];
 
 	add({ text, source, streamingBehavior }: InputEvent): void {
-		// An input that starts a run finds the queues empty, so whatever is left here was swallowed or taken back.
+		// When an input starts a run, Pi's queues are empty, so whatever is left here was swallowed or taken back.
 		if (!streamingBehavior) this.#inputs = [];
 		this.#inputs.push({ text, source });
 	}

@@ -39,7 +39,7 @@ export async function rebuildSummary(
 	return summary;
 }
 
-/** The same for a turn, which goes ahead without a summary if it must. */
+/** `rebuildSummary` for a turn, which goes ahead without a summary if that fails. */
 export async function rebuildForTurn(
 	host: Host,
 	connector: Connector,

@@ -27,7 +27,7 @@ export function place(
 	);
 	const prompts = new Set(keptPrompts.values());
 	const isWanted = (text: string): boolean => prompts.has(text) && !(besideSummary && isInRecord(summary, text));
-	// It is a copy too, since a hook may edit the payload in place, and the original is the session's own entry.
+	// This also copies the state, which belongs to the session's entry, since a hook may edit the payload in place.
 	const current = mapStrings(
 		checkpoint.state ?? null,
 		(text, key) => (TEXT_FIELDS.includes(key) && keptPrompts.get(text)) || text,
@@ -56,7 +56,7 @@ function withStandIn(payload: Payload, summaryText: string): Payload {
 	return Object.fromEntries(fields);
 }
 
-/** What placing a checkpoint added, other than the user's own words: the parts that must arrive as they are. */
+/** The strings that placing a checkpoint added, except the user's prompts. They must reach the provider unchanged. */
 export function sealedParts(placed: Payload, original: Payload, prompts: ReadonlySet<string>): string[] {
 	const before = new Set(stringsOf(original));
 	return stringsOf(placed).filter((text) => !before.has(text) && !prompts.has(text));

@@ -3,13 +3,13 @@ import type { AgentMessage } from "@earendil-works/pi-agent-core";
 import { type AssistantMessage, fauxAssistantMessage, type ToolCall } from "@earendil-works/pi-ai";
 import type { SessionEntry } from "@earendil-works/pi-coding-agent";
 
-/** Keeps a probe's time apart from that of any real message, and of any that a hook adds to it. */
+/** A probe is dated this far ahead, so that its timestamp differs from any real message's and any that a hook adds. */
 const AHEAD_MS = 60_000;
 
-/** A message made ready to be shown to hooks alone. A pruner knows messages by id or time, so both are fresh. */
-export interface Probe {
+/** A copy of a message to show to the hooks alone. A pruner recognises messages by id or time, so both are fresh. */
+interface Probe {
 	message: AgentMessage;
-	/** With the other half of each tool call, since hooks and providers drop a half that stands alone. */
+	/** The message with its matching calls or results, since hooks and providers drop either one if it stands alone. */
 	conversation: AgentMessage[];
 	/** The probe as the hooks left it, with the original's ids and time. */
 	restore(edited: AgentMessage): AgentMessage;
@@ -47,7 +47,7 @@ export function probeOf(original: AgentMessage, readPath: () => SessionEntry[]):
 	return { message, conversation: [message], restore: (edited) => ({ ...edited, timestamp: originalTime }) };
 }
 
-/** An exchange that says nothing, to stand before a probe. */
+/** An empty exchange to put before a probe. */
 export function opening(): AgentMessage[] {
 	const timestamp = Date.now();
 	return [{ role: "user", content: ".", timestamp }, fauxAssistantMessage(".", { timestamp })];

@@ -7,17 +7,20 @@ import { readPrompt } from "../compaction/past-prompts.ts";
 import { findQuotes, type Quote, type Revision, requote } from "../compaction/record-markup.ts";
 import { type Screen, screenPrompts } from "./screen.ts";
 
-/** How the user's words that a compaction holds in clear may be sent now. They were saved as they stood at the time. */
-export interface Quotations {
+/**
+ * The user's words that a compaction holds as readable text, as they may be sent now. They were saved as they stood
+ * then.
+ */
+interface Quotations {
 	/** For the record in the summary. */
 	inSummary: Revision;
 	/** For the record beside the checkpoint. */
 	beside: Revision;
-	/** The form of each prompt that the checkpoint keeps. One that is not listed may not be sent. */
+	/** Maps each prompt in the checkpoint to its current text. One that is not listed must not be sent. */
 	kept: Map<string, string>;
 }
 
-/** Holds a compaction's quotations against the context edits, the marks and the hooks of today. */
+/** Checks a compaction's quotations against the current context edits, marks and hooks. */
 export async function checkQuotations(
 	{ entry, details, checkpoint }: Compacted,
 	path: readonly SessionEntry[],
@@ -51,7 +54,7 @@ export async function checkQuotations(
 	const revise = (quotes: Quote[]): Revision =>
 		new Map(
 			quotes.flatMap((quote) => {
-				// Its entry is missing from the file, which is no withdrawal.
+				// An entry that is missing from the file was not withdrawn, so its quote stays.
 				if (!saved.has(quote.id)) return [];
 				const message = current.get(quote.id);
 				const prompt = message?.role === "user" ? readPrompt(message) : undefined;

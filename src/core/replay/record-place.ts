@@ -33,7 +33,7 @@ export function isRecordAmong(tail: readonly Step[], branch: Branch, details: De
 		details.recordPlace,
 	);
 	const cut = steps.length - tail.length;
-	// A request that ends at the cut has the record only if what it precedes is in there too.
+	// A request that ends at the cut holds the record only if it also holds the message that the record precedes.
 	return details.recordPlace === "before-prompt" ? position >= cut : position > cut;
 }
 
@@ -52,7 +52,7 @@ function positionOf(branch: Branch, messages: AgentMessage[], place: RecordPlace
 	return position;
 }
 
-/** Text straight after a tool result reads as the user breaking in, and can make Claude answer with nothing. */
+/** Text straight after a tool result reads as the user interrupting, and can make Claude give an empty reply. */
 function endsInToolLoop(messages: AgentMessage[]): boolean {
 	const last = messages.findLast(isSent);
 	// Pi makes up a result for a call that has none.
@@ -61,7 +61,7 @@ function endsInToolLoop(messages: AgentMessage[]): boolean {
 	);
 }
 
-/** Whether a message takes a turn in the request. */
+/** Whether a message is sent as part of the conversation. */
 export function isSent(message: AgentMessage): boolean {
 	if (message.role === "bashExecution") return !message.excludeFromContext;
 	return message.role === "assistant" ? isFinishedReply(message) : message.role !== "system";

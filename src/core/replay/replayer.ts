@@ -32,7 +32,7 @@ interface Learned {
 	/** Why it is not tried again. */
 	whyGivenUp?: string;
 	/** The extension that wrote it is still loaded, and replays it. */
-	isReplayedByAuthor?: boolean;
+	isReplayedByOtherExtension?: boolean;
 	/** What the user was last told, which is not repeated for each model that it applies to. */
 	whySuspended?: string;
 }
@@ -66,9 +66,11 @@ export class Replayer {
 		return compacted?.details ? (await this.#reviser.revise(compacted)).summary : compacted?.summary;
 	}
 
-	/** The part of replaying that needs messages: the record, and other extensions' formats. */
+	/**
+	 * The part of replaying that works on messages: revising and placing the record, and adapting imported compactions.
+	 */
 	async adaptContext(context: AgentMessage[], model: PiModel | undefined): Promise<AgentMessage[]> {
-		// Without a system prompt, this is a transcript or a single entry of ours on its way through the hooks.
+		// Without a system message this is not a turn, but a transcript or a probe that we are passing through the hooks.
 		if (!context.some(({ role }) => role === "system")) return context;
 		const { branch } = this.#host;
 		const compacted = readCompacted(branch);
@@ -138,7 +140,7 @@ export class Replayer {
 		this.#host.warn(`The checkpoint was retired, because ${reason}. ${remedy || SUMMARY_IS_USED}`);
 	}
 
-	/** A turn that succeeds without the checkpoint, after failing with it, proves it refused. */
+	/** If a turn succeeds without the checkpoint after failing with it, the checkpoint was the cause. */
 	noteSuccess({ branch, model }: SentRequest): void {
 		if (this.#learned?.isOnTrial) this.retireRefused(branch.compaction?.id, model);
 	}
@@ -150,11 +152,12 @@ export class Replayer {
 		const isOverflow = isContextOverflow(reply);
 		if (isOverflow || replayed.adapter.isRefusal(reply.errorMessage ?? "")) {
 			const retire = (): void => this.retireRefused(replayed.entry.id, model, isOverflow ? OUTGROWN : REFUSED);
-			// Where Pi has a remedy of its own, the checkpoint goes only if that fails.
+			// If Pi will retry or compact by itself, the checkpoint is retired only if that fails too.
 			if (isFinalError(reply)) retire();
 			resumeTurn(this.#host, reply, retire);
 		} else if (isFinalError(reply) && failedBefore(this.#host.branch)) {
-			// No adapter knows every wording.
+			// No adapter knows every wording of a refusal, so after a second failure the turn is tried without the
+			// checkpoint.
 			resumeTurn(this.#host, reply, () => Object.assign(learned, { isOnTrial: true }));
 			whenSettled(this.#host, () => Object.assign(learned, { isOnTrial: false }));
 		}
@@ -190,8 +193,11 @@ export class Replayer {
 		const { neighbours, branch } = this.#host;
 		const learned = this.#about(compacted);
 		if (compacted.importedFrom && neighbours.editsPayloads) {
-			learned.isReplayedByAuthor ??= holdsCheckpoint(await neighbours.editPayload(structuredClone(payload)), replay);
-			if (learned.isReplayedByAuthor) return void this.#host.reportRival(compacted.importedFrom);
+			learned.isReplayedByOtherExtension ??= holdsCheckpoint(
+				await neighbours.editPayload(structuredClone(payload)),
+				replay,
+			);
+			if (learned.isReplayedByOtherExtension) return void this.#host.reportRival(compacted.importedFrom);
 		}
 
 		const revised = await this.#reviser.revise(compacted);
@@ -210,12 +216,13 @@ export class Replayer {
 			learned.whyGivenUp = flaw;
 			this.#host.warn(`The summary is sent in place of the checkpoint, because ${flaw}.`);
 		}
-		// Without its tail, the plain request would lose messages in silence. This one is refused, and the turn heals.
+		// If the tail was dropped, the request without the checkpoint would silently lose messages. So the flawed one is
+		// sent: the provider refuses it, and the turn heals.
 		return flaw && !lacksKeptTail ? undefined : { payload: final, replayed: replay, lacksKeptTail, flaw };
 	}
 
 	#showHistoryForm({ checkpoint, entry }: Compacted, hasCheckpoint: boolean): void {
-		// A compaction that Pi made alone is none of our business.
+		// The status line says nothing about a compaction that Pi made alone.
 		const summary = checkpoint || entry.fromHook ? "history: summary" : undefined;
 		this.#host.notices.setStatus("history", hasCheckpoint ? "history: checkpoint" : summary);
 	}

@@ -9,7 +9,9 @@ import type { Connector } from "../provider/connector.ts";
 import type { Registry } from "../registry/registry.ts";
 import type { Routes } from "../registry/routes.ts";
 
-/** The checkpoint, or why the summary is sent. A suspended checkpoint returns with its route. */
+/**
+ * The checkpoint, or why the summary is sent. A suspended checkpoint is used again if the user returns to its route.
+ */
 export type Resolution = ReplayedCheckpoint | { type: "summary"; why: string; isSuspended: boolean };
 
 export interface RouteKnowledge {
@@ -47,12 +49,14 @@ export async function resolveReplay(
 	if (choice.type === "declined") return unreadable(choice.reason ?? `${protocol} does not work on ${model.api}`, true);
 
 	try {
-		// Other formats never recorded extensions' headers, and their tail is dropped before those headers are known.
-		const terms = { withTurnHeaders: !importedFrom, asLastSeen: asLastSeen && !importedFrom };
-		const { identity, wireModel, isVendor } = await connector.lookUp(model, choice.adapter, terms);
+		// Other extensions' formats did not save the headers that extensions add, and we drop their tail before those are
+		// known.
+		const options = { withTurnHeaders: !importedFrom, asLastSeen: asLastSeen && !importedFrom };
+		const { identity, wireModel, isVendor } = await connector.lookUp(model, choice.adapter, options);
 		const mismatch = findMismatch(checkpoint.identity, identity);
 		if (mismatch) return belongsElsewhere(mismatch);
-		// Where the route binds to a model and the saved identity does not name one, the model that made it decides.
+		// If the route binds checkpoints to a model but the saved identity names none, only the model that made it may read
+		// it.
 		const isUnbound = identity.digests.model && !checkpoint.identity.digests.model;
 		if (isUnbound && (checkpoint.model ?? model.id) !== model.id) return belongsElsewhere("model");
 

@@ -17,11 +17,11 @@ import { checkQuotations } from "./quotations.ts";
 import type { Screen } from "./screen.ts";
 import { withoutThinkingOf } from "./thinking.ts";
 
-/** The newest compaction's clear text, as it may be sent now. */
+/** The newest compaction's readable text, as it may be sent now. */
 export interface Revised {
 	summary: string;
 	recordBeside: string | undefined;
-	/** The form of each prompt that the checkpoint keeps. One that is not listed may not be sent. */
+	/** Maps each prompt in the checkpoint to its current text. One that is not listed must not be sent. */
 	keptPrompts: ReadonlyMap<string, string>;
 	/** Makes the same changes in a summary that another extension has edited, and undoes none of its edits. */
 	reviseSummary(summary: string): string;
@@ -33,7 +33,7 @@ const RevisedNote = Type.Object({ compactionId: Type.String(), provider: Type.St
 export class Reviser {
 	readonly #host: Host;
 	readonly #screen: Screen;
-	/** The hooks are asked about each prompt alone, which is too much for every request. */
+	/** A cache: screening every quoted prompt is too slow to repeat for each request. */
 	#latest: { key: string; revised: Promise<Revised> } | undefined;
 
 	constructor(host: Host, screen: Screen) {
@@ -83,8 +83,8 @@ export class Reviser {
 		const withheld = readWithheldIds(ctx.sessionManager.getEntries(), provider);
 		const path = ctx.sessionManager.getBranch();
 		const { inSummary, beside, kept } = await checkQuotations(compacted, path, withheld, this.#screen);
-		// A pruner may keep books on the last list that it saw, so that has to be the conversation. The prompts cannot be
-		// shown before the turn instead, since they would use up what a hook adds only once.
+		// A pruner may remember the last messages that it saw, so after the probes it is shown the real conversation. The
+		// probes cannot come before the turn's request instead, since they would use up what a hook adds only once.
 		const conversation = stepsOf(branch).flatMap(({ message }) => (message.role === "system" ? [] : [message]));
 		if (neighbours.editsContext) await neighbours.editContext(conversation);
 		const reviseSummary = (summary: string): string => reviseRecord(summary, inSummary, offersRecall);

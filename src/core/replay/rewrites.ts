@@ -9,7 +9,10 @@ export function mapStrings<Value>(value: Value, replace: (text: string, key: str
 	);
 }
 
-/** Every string of a payload, by where it is. No place in a list is the same once the list has grown or shrunk. */
+/**
+ * Every string of a payload, by its path. A path includes each array's length, so none matches once an array is
+ * resized.
+ */
 export function placesOf(value: unknown, place = "", places = new Map<string, string>()): Map<string, string> {
 	if (isObject(value) && !(value instanceof Uint8Array)) {
 		const size = Array.isArray(value) ? value.length : "";
@@ -18,7 +21,7 @@ export function placesOf(value: unknown, place = "", places = new Map<string, st
 	return places;
 }
 
-/** The message with what payload hooks did to its text, which is read off the same places before and after them. */
+/** Applies to a message the edits that payload hooks made, found by comparing each path before and after them. */
 export function rewriteLike(
 	message: AgentMessage,
 	before: Map<string, string>,
@@ -36,7 +39,7 @@ export function rewriteLike(
 	return Object.assign({ ...message }, { content: parts });
 }
 
-/** Some formats carry them as one JSON text, and others as values. */
+/** Some formats carry a call's arguments as one JSON text, and others as values. */
 function rewriteArguments(values: ToolCall["arguments"], rewrite: (text: string) => string): ToolCall["arguments"] {
 	try {
 		return mapStrings(JSON.parse(rewrite(JSON.stringify(values))), rewrite);

@@ -19,7 +19,7 @@ export type Screen = (message: AgentMessage) => Promise<AgentMessage | undefined
 
 export function createScreen(
 	{ neighbours, ctx }: Pick<Host, "neighbours" | "ctx">,
-	connector: { connect(model: PiModel, terms: object): Promise<Connection> },
+	connector: { connect(model: PiModel, options: object): Promise<Connection> },
 ): Screen {
 	const throughContextHooks = async (message: AgentMessage, conversation: AgentMessage[]): ReturnType<Screen> => {
 		const candidates = (await neighbours.editContext(conversation)).filter(({ role }) => role === message.role);
@@ -32,7 +32,7 @@ export function createScreen(
 		const model = answeringModel(ctx);
 		const messages = convertToLlm(conversation);
 		const built = model && connector.connect(model, {}).then((connection) => buildPayload(connection, messages));
-		// Where Pi cannot build one, its own messages still show a hook the text.
+		// If Pi cannot build a payload, its own messages stand in, so that a hook still sees the text.
 		const payload = (await built?.catch(() => undefined)) ?? structuredClone({ model: model?.id, messages });
 		// Hooks may edit the payload in place.
 		const before = placesOf(payload);
@@ -49,7 +49,7 @@ export function createScreen(
 		const { editsContext, editsPayloads } = neighbours;
 		if (!editsContext && !editsPayloads) return original;
 		const { message, conversation, restore } = probeOf(original, () => ctx.sessionManager.getBranch());
-		// A hook that drops whatever comes first has nothing against this message, so it gets a second look.
+		// A hook may drop the first message whatever it says, so a dropped one is tried again after an empty exchange.
 		const inContext = editsContext
 			? ((await throughContextHooks(message, conversation)) ??
 				(await throughContextHooks(message, [...opening(), ...conversation])))
@@ -62,19 +62,19 @@ export function createScreen(
 }
 
 /** A history whose prompts have passed the screen. */
-export interface Screened {
+interface Screened {
 	history: Step[];
 	withheldIds: Set<string>;
 }
 
-/** A prompt that was withheld may be shown in the form that a redactor gives it, but never as it is. */
+/** Screens each prompt. One that was withheld may be shown as a redactor rewrites it, but never unchanged. */
 export async function screenPrompts(
 	screen: Screen,
 	steps: readonly Step[],
 	withheld: Iterable<string>,
 ): Promise<Screened> {
 	const screened: Screened = { history: [], withheldIds: new Set(withheld) };
-	// One after another, since hooks expect no two requests at once.
+	// One at a time, since hooks do not expect concurrent requests.
 	for (const step of steps) {
 		const message = step.message.role === "user" ? await screen(step.message) : step.message;
 		if (!message) screened.withheldIds.add(step.id);

@@ -2,8 +2,8 @@ import type { AgentMessage } from "@earendil-works/pi-agent-core";
 import { isSent } from "./record-place.ts";
 
 /**
- * Pi adds the recall tool with a system message, which Claude refuses between two replies. It comes to stand there if
- * its prompt is withdrawn, and is then moved down to the next prompt or tool result.
+ * Pi adds the recall tool with a system message, which Claude refuses between two replies. It ends up there if its
+ * prompt is withdrawn, so it is moved down to the next prompt or tool result.
  */
 export function withoutSystemBetweenReplies(messages: AgentMessage[]): AgentMessage[] {
 	const ordered: AgentMessage[] = [];

@@ -5,7 +5,10 @@ import type { Importer } from "./window.ts";
 
 const IMPORTERS: readonly Importer[] = [readNijaru, readNarumitw, readAlgal];
 
-/** Known by their wording, so that they are recognised even when the details are lost or in a format not read here. */
+/**
+ * Other extensions' placeholder summaries. Matching the wording works even if the details are lost or in an unknown
+ * format.
+ */
 const PLACEHOLDERS: readonly RegExp[] = [
 	/^This context was compacted using/,
 	/^OpenAI remote compaction applied for /,

@@ -5,7 +5,7 @@ import type { Checkpoint } from "../checkpoint.ts";
 import { customData } from "../notes.ts";
 import { type Importer, importWindow, Protocol, Window } from "./window.ts";
 
-/** The second kind is a fork's, which adds `baseUrl`. */
+/** The second kind is written by a fork, which also saves `baseUrl`. */
 const Tag = Type.Object({
 	kind: Type.Enum(["pi-codex-remote-compaction", "pi-codex-compaction"]),
 	checkpointId: Type.Optional(Type.Unknown()),
