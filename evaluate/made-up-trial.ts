@@ -1,5 +1,5 @@
 import type { SessionEntry } from "@earendil-works/pi-coding-agent";
-import { TOOL_NAME } from "../src/recall/row.ts";
+import { RECALL_TOOL } from "../src/core/compaction/record-markup.ts";
 import type { Arm } from "./arms.ts";
 import { sum } from "./budget.ts";
 import { makeConversation, type Question } from "./conversation.ts";
@@ -38,6 +38,7 @@ async function examine(session: ScratchSession, arm: Arm, all: Question[]): Prom
 
 function countSearches(branch: SessionEntry[]): number {
 	return branch.filter(
-		(entry) => entry.type === "message" && entry.message.role === "toolResult" && entry.message.toolName === TOOL_NAME,
+		(entry) =>
+			entry.type === "message" && entry.message.role === "toolResult" && entry.message.toolName === RECALL_TOOL,
 	).length;
 }

@@ -1,7 +1,7 @@
 import { type ExtensionContext, estimateTokens } from "@earendil-works/pi-coding-agent";
+import { RECALL_TOOL } from "../core/compaction/record-markup.ts";
 import { readBranch, stepsOf } from "../storage/branch.ts";
 import { PAGE_TOKENS } from "./page.ts";
-import { TOOL_NAME } from "./row.ts";
 
 /** The calls of one reply may take this share of what is left of the window. */
 const SHARE_OF_ROOM = 0.25;
@@ -18,6 +18,6 @@ export function allowance(ctx: ExtensionContext, callId: string): number {
 	const room = usage ? (usage.contextWindow - PI_MARGIN - used) * SHARE_OF_ROOM : Infinity;
 
 	const parts = messages.findLast((message) => message.role === "assistant")?.content ?? [];
-	const others = parts.filter((part) => part.type === "toolCall" && part.name === TOOL_NAME && part.id !== callId);
+	const others = parts.filter((part) => part.type === "toolCall" && part.name === RECALL_TOOL && part.id !== callId);
 	return Math.max(FEWEST_TOKENS, Math.floor(Math.min(PAGE_TOKENS, room) / (others.length + 1)));
 }

@@ -2,8 +2,8 @@ import type { AgentMessage } from "@earendil-works/pi-agent-core";
 import type { ImageContent, ToolCall } from "@earendil-works/pi-ai";
 import { convertToLlm } from "@earendil-works/pi-coding-agent";
 import { excerpt } from "../clip.ts";
+import { RECALL_TOOL } from "../core/compaction/record-markup.ts";
 import { isFinishedReply } from "../storage/branch.ts";
-import { TOOL_NAME } from "./row.ts";
 
 const HEADING_BYTES = 160;
 const OPENING_LENGTH = 300;
@@ -29,7 +29,7 @@ export interface Call {
 export function passageOf(message: AgentMessage): Passage {
 	const passage: Passage = { pieces: [], images: [], calls: [] };
 	if (message.role === "assistant" && !isFinishedReply(message)) return passage;
-	if (message.role === "toolResult" && message.toolName === TOOL_NAME) return passage;
+	if (message.role === "toolResult" && message.toolName === RECALL_TOOL) return passage;
 
 	const content = convertToLlm([message])[0]?.content ?? [];
 	for (const part of typeof content === "string" ? [{ type: "text", text: content } as const] : content) {
@@ -37,7 +37,7 @@ export function passageOf(message: AgentMessage): Passage {
 		else if (part.type === "image") {
 			passage.images.push({ at: passage.pieces.reduce((sum, piece) => sum + piece.length, 0), image: part });
 			addLine(passage, ["[image]"]);
-		} else if (part.type === "toolCall" && part.name !== TOOL_NAME) {
+		} else if (part.type === "toolCall" && part.name !== RECALL_TOOL) {
 			const call = callOf(part);
 			passage.calls.push(call);
 			addLine(passage, call.pieces);

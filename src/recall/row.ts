@@ -7,9 +7,8 @@ import {
 	type ToolRenderResultOptions,
 	truncateToVisualLines,
 } from "@earendil-works/pi-coding-agent";
+import { RECALL_TOOL } from "../core/compaction/record-markup.ts";
 import { printable } from "../printable.ts";
-
-export const TOOL_NAME = "recall_history";
 
 export interface Request {
 	query?: string;
@@ -30,7 +29,7 @@ export function renderCall({ query, id, offset }: Request, theme: Theme): Compon
 	const words = [id, query && `"${query}"`, offset && `from ${offset}`].filter(Boolean).join(" ");
 	const line = oneLine(words);
 	const shown = line.length > SHOWN_QUERY_LENGTH ? `${line.slice(0, SHOWN_QUERY_LENGTH).toWellFormed()}…` : line;
-	return wrapped(`${theme.fg("toolTitle", theme.bold(TOOL_NAME))} ${theme.fg("accent", shown)}`);
+	return wrapped(`${theme.fg("toolTitle", theme.bold(RECALL_TOOL))} ${theme.fg("accent", shown)}`);
 }
 
 export function renderResult(

@@ -1,9 +1,9 @@
 import { BYTES_PER_TOKEN, excerpt, spanAt, stepBack } from "../clip.ts";
+import { RECALL_TOOL } from "../core/compaction/record-markup.ts";
 import { type Archive, describe, type Item, isShownWithCall, resultsOf, type View } from "./archive.ts";
 import { textOf } from "./passage.ts";
 import { parseQuery, type Query } from "./query.ts";
 import { type Hit, Ranking } from "./rank.ts";
-import { TOOL_NAME } from "./row.ts";
 
 export const SEARCH_TOKENS = 1200;
 
@@ -73,7 +73,8 @@ export async function search(
 function withoutQuestion(items: Item[]): Item[] {
 	const prompt = items.findLast(({ message }) => message.role === "user");
 	const searches = ({ message }: Item): boolean =>
-		message.role === "assistant" && message.content.some((part) => part.type === "toolCall" && part.name === TOOL_NAME);
+		message.role === "assistant" &&
+		message.content.some((part) => part.type === "toolCall" && part.name === RECALL_TOOL);
 	return items.filter((item) => item.isCompacted || (item !== prompt && !searches(item)));
 }
 

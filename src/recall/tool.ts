@@ -1,8 +1,9 @@
 import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
 import { Type } from "typebox";
+import { RECALL_TOOL } from "../core/compaction/record-markup.ts";
 import type { Screen } from "../core/replay/screen.ts";
 import { lazy } from "../lazy.ts";
-import { renderCall, renderResult, TOOL_NAME } from "./row.ts";
+import { renderCall, renderResult } from "./row.ts";
 
 const answers = lazy(() => import("./answer.ts"));
 
@@ -24,11 +25,11 @@ export class RecallTool {
 	register(screen: Screen): string | undefined {
 		const other = this.#isRegistered ? undefined : this.#listed;
 		if (other)
-			return `${other.sourceInfo.path} has its own ${TOOL_NAME} tool, so the model gets that one and not ours.`;
+			return `${other.sourceInfo.path} has its own ${RECALL_TOOL} tool, so the model gets that one and not ours.`;
 		this.#isRegistered = true;
 		// No `promptSnippet` or `promptGuidelines`: changing the system prompt invalidates Claude's kept thinking.
 		this.#pi.registerTool({
-			name: TOOL_NAME,
+			name: RECALL_TOOL,
 			label: "Recall history",
 			description:
 				"Search or read the part of this conversation that was compacted away: prompts, replies, tool calls and " +
@@ -54,11 +55,11 @@ export class RecallTool {
 
 	setActive(isWanted: boolean): void {
 		const active = this.#pi.getActiveTools();
-		if (!this.#isRegistered || isWanted === active.includes(TOOL_NAME)) return;
-		this.#pi.setActiveTools(isWanted ? [...active, TOOL_NAME] : active.filter((name) => name !== TOOL_NAME));
+		if (!this.#isRegistered || isWanted === active.includes(RECALL_TOOL)) return;
+		this.#pi.setActiveTools(isWanted ? [...active, RECALL_TOOL] : active.filter((name) => name !== RECALL_TOOL));
 	}
 
 	get #listed(): ReturnType<ExtensionAPI["getAllTools"]>[number] | undefined {
-		return this.#pi.getAllTools().find(({ name }) => name === TOOL_NAME);
+		return this.#pi.getAllTools().find(({ name }) => name === RECALL_TOOL);
 	}
 }
