@@ -7,7 +7,7 @@ import type { Snapshot, Trigger } from "./policy/snapshot.ts";
 /** Logs only the fields named here, since a snapshot and a plan also hold the conversation. */
 export function logDecision(log: DebugLog, snapshot: Snapshot, trigger: Trigger, decision: Decision): void {
 	const { model, contextTokens, threshold, compactAt, keepRecentTokens, density, isVendor, replayed } = snapshot;
-	log("decision", {
+	log("decision", () => ({
 		trigger: trigger.type === "asked" ? trigger.reason : trigger.type,
 		decision: decision.type,
 		// A give-up's reason is the provider's error, which can quote the conversation. The "response" event has a safe
@@ -18,7 +18,7 @@ export function logDecision(log: DebugLog, snapshot: Snapshot, trigger: Trigger,
 		api: model.api,
 		...{ contextTokens, threshold, compactAt, keepRecentTokens, density, isVendor },
 		replays: replayed?.adapter.id,
-	});
+	}));
 }
 
 function describePlan({ native, whyTranscript, requestTokens, summaryTokens, tailTokens }: Plan): object {

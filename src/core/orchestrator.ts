@@ -160,7 +160,7 @@ export class Orchestrator {
 		else if (slot.state.type === "offered" && isManual) slot.drop("Pi did not save it");
 		else slot.takeBack();
 		slot.noteAttempt();
-		host.log("compaction", { wasSaved });
+		host.log("compaction", () => ({ wasSaved }));
 		this.#inBackground((model) => this.#consider(model, { type: "review" }));
 	}
 
@@ -280,6 +280,6 @@ export class Orchestrator {
 		host.noteError(describe(error));
 		// Only the stack frames are logged, since a message can quote the conversation.
 		const frames = error instanceof Error ? error.stack?.match(/(?<=^ +at .*)[\w.-]+:\d+(?=:\d+\)?$)/gm) : undefined;
-		host.log("error", { kind: kindOf(error), frames });
+		host.log("error", () => ({ kind: kindOf(error), frames }));
 	}
 }

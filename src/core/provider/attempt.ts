@@ -48,24 +48,25 @@ export async function logAttempt<Result>(
 		api: model.api,
 		attempt: number,
 	};
-	const logOutcome = (outcome: string, more?: object): void => {
+	const response = (outcome: string): object => {
 		const { body, status, usage, stopReason } = attempt;
 		const bytes = body === undefined ? undefined : Buffer.byteLength(JSON.stringify(body));
-		log("response", { ...request, outcome, bytes, status, ms: Date.now() - start, usage, stopReason, ...more });
+		return { ...request, outcome, bytes, status, ms: Date.now() - start, usage, stopReason };
 	};
 
-	log("request", request);
+	log("request", () => request);
 	try {
 		const result = await send(attempt);
-		logOutcome("ok");
+		log("response", () => response("ok"));
 		return result;
 	} catch (thrown) {
 		const error: unknown = signal.aborted ? signal.reason : thrown;
-		logOutcome(signal.aborted && !(error instanceof Failure) ? "cancelled" : kindOf(error), {
+		log("response", () => ({
+			...response(signal.aborted && !(error instanceof Failure) ? "cancelled" : kindOf(error)),
 			error: loggableText(describe(error, secrets), [attempt.body, attempt.context], model.baseUrl),
 			retryAfterMs: error instanceof Failure ? error.retryAfterMs : undefined,
 			shape: attempt.reply && shapeOf(attempt.reply),
-		});
+		}));
 		throw thrown;
 	}
 }
