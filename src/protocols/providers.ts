@@ -36,3 +36,13 @@ export function isLocalServer({ provider, cost, baseUrl }: PiModel): boolean {
 export function sideRequestHeaders({ provider }: PiModel): Record<string, string> {
 	return provider === "github-copilot" ? { "X-Initiator": "agent" } : {};
 }
+
+/** Bedrock's client refuses Pi's `fetch` option. */
+export function takesFetchOption({ api }: PiModel): boolean {
+	return api !== "bedrock-converse-stream";
+}
+
+/** Google's SDK drops the headers of an error before Pi can pass them on. */
+export function dropsErrorHeaders({ api }: PiModel): boolean {
+	return api === "google-generative-ai" || api === "google-vertex";
+}

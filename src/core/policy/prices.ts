@@ -5,7 +5,7 @@ import { usageOf } from "./situation.ts";
 import type { Snapshot, Turn } from "./snapshot.ts";
 
 /**
- * The most that a checkpoint may cost, as a multiple of the turns since the last compaction. At OpenAI's prices on a
+ * The most that a checkpoint may cost, as a multiple of the turns since the last compaction. At usual prices on a
  * 128k window, it takes about a dozen turns to meet this.
  */
 const MAX_CHECKPOINT_COST = 1.5;

@@ -1,5 +1,6 @@
 import type { Message } from "@earendil-works/pi-ai";
 import type { Payload } from "../../contract.ts";
+import { takesFetchOption } from "../../protocols/providers.ts";
 import { isObject } from "../../strings.ts";
 import type { Connection } from "./connection.ts";
 import { honoursFetch } from "./dry-run.ts";
@@ -18,9 +19,8 @@ export async function buildPayload(connection: Connection, messages: Message[]):
 		payload = built;
 		return halt();
 	};
-	// Throwing in `onPayload` stops all of Pi's own APIs. An extension's may go on, so `fetch` throws too, except on
-	// Bedrock, whose client refuses that option.
-	const guard = model.api === "bedrock-converse-stream" ? {} : { fetch: halt };
+	// Throwing in `onPayload` stops all of Pi's own APIs. An extension's may go on, so `fetch` throws too.
+	const guard = takesFetchOption(model) ? { fetch: halt } : {};
 	await registry.streamSimple(model, { messages }, { ...options, ...guard, onPayload, signal: stop.signal }).result();
 	return isObject(payload) ? payload : undefined;
 }

@@ -1,6 +1,7 @@
 import { type AssistantMessage, type Context, contentText, type ProviderResponse } from "@earendil-works/pi-ai";
 import { Failure } from "../../failure.ts";
 import type { PiModel } from "../../identity/route.ts";
+import { dropsErrorHeaders } from "../../protocols/providers.ts";
 import { inPlaceOf } from "../../protocols/side-request.ts";
 import type { Connection, Options, Serialised } from "./connection.ts";
 import { headOf, httpFailure, textFailure } from "./provider-failure.ts";
@@ -9,8 +10,6 @@ import { untilFinalEvent } from "./until-final.ts";
 
 /** About a million tokens, several times what any model may write. */
 const MAX_TEXT_MIB = 4;
-/** The SDK of these APIs drops the headers of an error before Pi can pass them on. */
-const GOOGLE_SDK_APIS = ["google-generative-ai", "google-vertex"];
 
 type Call = (context: Context, options?: Options) => Promise<AssistantMessage>;
 
@@ -66,8 +65,8 @@ export function callerOf(requests: RequestGroup, connection: Connection, { form,
 }
 
 /** Reports each response's status and headers. Pi's error text lacks the headers, which say how long to wait. */
-function watchResponses({ api }: PiModel, see: (head: ProviderResponse) => void): Options {
-	if (!GOOGLE_SDK_APIS.includes(api)) return { onResponse: see };
+function watchResponses(model: PiModel, see: (head: ProviderResponse) => void): Options {
+	if (!dropsErrorHeaders(model)) return { onResponse: see };
 	return {
 		async fetch(input, init) {
 			const response = await fetch(input, init);

@@ -11,8 +11,8 @@ export function holdsBoundThinking(message: AgentMessage): boolean {
 }
 
 /**
- * The messages without the thinking of the stale replies, on models that would refuse it. Claude allows removing
- * thinking only from the oldest replies, so `stale` must be every reply up to some point. OpenAI drops it by itself.
+ * The messages without the thinking of the stale replies, on models that would refuse it. Those allow removing
+ * thinking only from the oldest replies, so `stale` must be every reply up to some point.
  */
 export function withoutThinkingOf(stale: readonly AssistantMessage[], messages: AgentMessage[]): AgentMessage[] {
 	const times = new Set(stale.filter(refusesStaleThinking).map(({ timestamp }) => timestamp));
