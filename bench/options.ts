@@ -1,6 +1,6 @@
-import { resolve } from "node:path";
 import { parseArgs } from "node:util";
 import { DEFAULT_COMPACTION_SETTINGS } from "@earendil-works/pi-coding-agent";
+import { fromUsersFolder } from "../scripts/user-path.ts";
 import { compactAtTokens, leastCompactAt } from "../src/settings/compact-at.ts";
 import { ROUTE_NAMES } from "./arms.ts";
 import { BadInput } from "./bad-input.ts";
@@ -23,9 +23,8 @@ export function usage(parts) {
 npm run bench -- --session FILE [--route ${Object.keys(ROUTE_NAMES).join("|")}] [--window 272k] [--compact-at 200k] [--compact-when-idle 150k]`;
 }
 
-/** npm runs a script in the package's folder, and says where the user was. */
 function readPath(text) {
-	return text === undefined ? undefined : resolve(process.env.INIT_CWD ?? "", text);
+	return text === undefined ? undefined : fromUsersFolder(text);
 }
 
 function readSize(flag, text) {

@@ -1,6 +1,7 @@
 import { accessSync, constants, statSync } from "node:fs";
-import { dirname, resolve } from "node:path";
+import { dirname } from "node:path";
 import { parseArgs } from "node:util";
+import { fromUsersFolder } from "../scripts/user-path.ts";
 import { LEAST_SESSION_TOKENS } from "./excerpt.ts";
 import { MAX_FILE_MB } from "./session-file.ts";
 
@@ -93,11 +94,6 @@ function dollars(text: string): number {
 	const amount = Number(text.replace(/^\$/, ""));
 	if (Number.isFinite(amount) && amount > 0) return amount;
 	throw new Error("--max-cost must be an amount of dollars above 0, such as 2.50");
-}
-
-/** npm runs a script in the package's root, wherever the user is. */
-function fromUsersFolder(path: string): string {
-	return resolve(process.env.INIT_CWD ?? "", path);
 }
 
 /** Checked now, so that results are not lost after they have been paid for. */

@@ -43,7 +43,7 @@ export function startJob(
 		promptWasEdited: isPromptEdited(snapshot),
 		editors: snapshot.editorsDigest,
 		instructions: snapshot.instructionsDigest,
-		idleAt: isIdle ? (renewsCache(plan) ? start : lastRequestTime(snapshot)) : undefined,
+		idleAt: isIdle ? (isAppended(plan) ? start : lastRequestTime(snapshot)) : undefined,
 	};
 	const requests = new RequestGroup(host, connector, model);
 
@@ -87,15 +87,14 @@ export function startJob(
 	);
 }
 
-function renewsCache({ appender, compactionModel }: Plan): boolean {
+/** Whether the summary is asked for at the end of a turn's request, which reads the cache and renews it. */
+function isAppended({ appender, compactionModel }: Plan): boolean {
 	return compactionModel.type === "declined" && appender !== undefined;
 }
 
 /** Whether a summary's request missed the cache, although the turn that it repeats had hit it. */
-function missedCache(
-	{ model, appender, compactionModel, turn, requestTokens }: Plan,
-	billed: Usage | undefined,
-): boolean {
-	const wasSent = appender && compactionModel.type === "declined" && billed && inputTokens(billed) >= requestTokens;
-	return Boolean(wasSent) && isHit(turn?.reply.usage) && !dropsEarlierReasoning(model) && !isHit(billed, requestTokens);
+function missedCache(plan: Plan, billed: Usage | undefined): boolean {
+	const { model, turn, requestTokens } = plan;
+	const wasSent = isAppended(plan) && billed !== undefined && inputTokens(billed) >= requestTokens;
+	return wasSent && isHit(turn?.reply.usage) && !dropsEarlierReasoning(model) && !isHit(billed, requestTokens);
 }

@@ -5,7 +5,17 @@ import { BYTES_PER_TOKEN } from "../clip.ts";
 import type { Screen } from "../core/replay/screen.ts";
 import { getsImages } from "../identity/route.ts";
 import { allowance } from "./allowance.ts";
-import { type Archive, describe, type Item, readArchive, type View, viewThrough, withheldNote } from "./archive.ts";
+import {
+	type Archive,
+	bareId,
+	countMatches,
+	describe,
+	type Item,
+	readArchive,
+	type View,
+	viewThrough,
+	withheldNote,
+} from "./archive.ts";
 import { bestPlace } from "./cluster.ts";
 import { neighboursOf, pageOf, readingOf } from "./page.ts";
 import { parseQuery } from "./query.ts";
@@ -48,9 +58,9 @@ async function reply(
 	request: Request,
 	view: View,
 ): Promise<Reply> {
-	// Models fill unused fields with empty strings or "null", and copy an id with its brackets.
+	// Models fill unused fields with empty strings or "null".
 	const words = request.query?.trim() ?? "";
-	const id = request.id?.replace(/[[\]\s]/g, "") ?? "";
+	const id = bareId(request.id ?? "");
 	const offset = request.offset ?? 0;
 	if (!words && !id) return advice("no query or id", HOW_TO);
 	if (!Number.isInteger(offset) || offset < 0) {
@@ -84,7 +94,7 @@ function listHits(archive: Archive, { hits, skipped, hasMore, notes }: Findings)
 	const more = hasMore ? ` For more matches, repeat the query with offset ${skipped + hits.length}.` : "";
 	closing.push(`Read an entry by its id, or only its matching lines by id and query.${more}`);
 	return {
-		outcome: hits.length === 1 && !hasMore ? "1 match" : `${hits.length}${hasMore ? "+" : ""} matches`,
+		outcome: countMatches(hits.length, hasMore),
 		paragraphs: [`${HISTORY_LABEL} Best match first.`, ...hits, closing.join("\n")],
 	};
 }

@@ -77,6 +77,15 @@ export function isShownWithCall({ origin, passage }: Item): boolean {
 	return origin?.reply.passage.calls.length === 1 && textOf(passage).length <= SHORT_RESULT;
 }
 
+/** An id without the brackets that `describe` puts around it, which get copied with it. */
+export function bareId(typed: string): string {
+	return typed.replace(/[[\]\s]/g, "");
+}
+
+export function countMatches(shown: number, hasMore: boolean): string {
+	return shown === 1 && !hasMore ? "1 match" : `${shown}${hasMore ? "+" : ""} matches`;
+}
+
 /** The id of an entry, what it is, and when it was written. */
 export function describe(item: Item): string {
 	return `[${item.entry.id}] ${kindOf(item)}, ${item.entry.timestamp.slice(0, 16).replace("T", " ")} UTC`;

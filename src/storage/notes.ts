@@ -24,7 +24,7 @@ export interface Notes {
 	/** Requests that were closed before they reported what they cost. */
 	cancelled: { requests: number };
 	/** The user has been told of the two settings that compact sooner. */
-	savings: { compactAt?: number };
+	savings: Record<string, never>;
 	/** Something for `firstKeptEntryId` to point at when a compaction keeps no message. */
 	cut: Record<string, never>;
 }

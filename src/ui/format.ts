@@ -16,8 +16,8 @@ export function table(cells: string[][], firstNumber: number): string[] {
 	return cells.map((line) => `  ${line.map(pad).join("  ")}`);
 }
 
-export function money(dollars: number): string {
-	return `$${dollars.toFixed(dollars < 1 ? 4 : 2)}`;
+export function money(dollars: number, digits = dollars < 1 ? 4 : 2): string {
+	return `$${dollars.toFixed(digits)}`;
 }
 
 export function tokens(count: number): string {

@@ -1,7 +1,16 @@
 import type { ExtensionCommandContext } from "@earendil-works/pi-coding-agent";
 import { excerpt } from "../clip.ts";
 import { printable } from "../printable.ts";
-import { type Archive, describe, type Item, readArchive, type View, withheldNote } from "../recall/archive.ts";
+import {
+	type Archive,
+	bareId,
+	countMatches,
+	describe,
+	type Item,
+	readArchive,
+	type View,
+	withheldNote,
+} from "../recall/archive.ts";
 import { readingOf } from "../recall/page.ts";
 import { textOf } from "../recall/passage.ts";
 import { parseQuery, type Term } from "../recall/query.ts";
@@ -31,7 +40,7 @@ export async function searchCommand(ctx: ExtensionCommandContext, words: string)
 	const hasMore = hits.splice(most).length > 0;
 	if (hits.length === 0) return ["Nothing matches.", ...withheldNote(archive)];
 
-	const count = hits.length === 1 ? "1 match" : `${hits.length}${hasMore ? "+" : ""} matches`;
+	const count = countMatches(hits.length, hasMore);
 	if (ctx.mode === "tui") {
 		const withheld = archive.withheld.size > 0 ? ` (entries withheld: ${archive.withheld.size})` : "";
 		await pick(ctx, archive, hits, query.terms, `${count} for "${words}"${withheld}`);
@@ -48,7 +57,7 @@ export async function searchCommand(ctx: ExtensionCommandContext, words: string)
 
 /** Opens an entry, or returns it as lines where there is no terminal. */
 export async function showCommand(ctx: ExtensionCommandContext, typedId: string): Promise<string[]> {
-	const id = typedId.replace(/[[\]\s]/g, "");
+	const id = bareId(typedId);
 	if (!id) return ["Say which entry to show: /provider-compaction show ID"];
 	const archive = readArchive(ctx.sessionManager);
 	if (archive.withheld.has(id)) return ["That entry is withheld, because another extension hides what it says."];

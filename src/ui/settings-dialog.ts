@@ -1,7 +1,7 @@
-import { truncateToWidth } from "@earendil-works/pi-tui";
 import { describe } from "../failure.ts";
 import { printableLine } from "../printable.ts";
 import type { Settings, Value } from "../settings/settings.ts";
+import { clip } from "./layout.ts";
 import type { SettingsEditor } from "./settings-editor.ts";
 import type { Choice, Field, Typing } from "./settings-fields.ts";
 import { type Row, type Setup, settingsRows } from "./settings-rows.ts";
@@ -193,6 +193,5 @@ export class SettingsDialog {
 }
 
 function shorten(text: string, suffix = ""): string {
-	// `truncateToWidth` adds escape codes of its own.
-	return printableLine(truncateToWidth(printableLine(text), VALUE_COLUMNS - suffix.length, "…")) + suffix;
+	return clip(text, VALUE_COLUMNS - suffix.length) + suffix;
 }

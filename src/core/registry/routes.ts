@@ -46,9 +46,7 @@ export class Routes {
 	}
 
 	#recentOn(model: PiModel): Recent {
-		const recent = this.#recent.get(routeKey(model)) ?? { failures: 0, timeouts: 0, collisions: [] };
-		this.#recent.set(routeKey(model), recent);
-		return recent;
+		return this.#recent.getOrInsert(routeKey(model), { failures: 0, timeouts: 0, collisions: [] });
 	}
 
 	noteCheckpoint(

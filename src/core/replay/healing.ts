@@ -1,5 +1,6 @@
 import { type AssistantMessage, isContextOverflow, isRetryableAssistantError } from "@earendil-works/pi-ai";
 import type { Branch } from "../../storage/branch.ts";
+import { lastReply } from "../../storage/history.ts";
 import type { Host } from "../pi/host.ts";
 
 /** Pi answers an overflow by compacting and a transient error by retrying. Any other error ends the turn. */
@@ -12,8 +13,7 @@ export function isFinalError(reply: AssistantMessage): boolean {
  * yet.
  */
 export function failedBefore({ entries }: Branch): boolean {
-	const messages = entries.flatMap((entry) => (entry.type === "message" ? [entry.message] : []));
-	const previous = messages.findLast((message) => message.role === "assistant");
+	const previous = lastReply(entries);
 	return previous !== undefined && isFinalError(previous);
 }
 
